@@ -1,0 +1,3 @@
+from jetsurf.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Plumbing that every floor may use: errors, limits, safe writes, settings and progress."""

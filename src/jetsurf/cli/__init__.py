@@ -1,0 +1,49 @@
+"""The `jetsurf` command. Each subcommand parses, calls the library and prints, and imports only when it runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from jetsurf.base.errors import JetsurfError
+from jetsurf.base.version import __version__
+from jetsurf.cli import data, models, studies
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+for command in (
+    studies.demo,
+    studies.study,
+    models.train,
+    models.sample,
+    models.score,
+    studies.roc,
+    data.inspect,
+    data.convert,
+    data.fetch,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"jetsurf {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """How far is a jet tagger from the best possible one, and can that limit be trusted?"""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="jetsurf")
+    except (JetsurfError, OSError, MemoryError) as error:
+        print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
+        sys.exit(1)

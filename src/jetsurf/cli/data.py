@@ -1,0 +1,89 @@
+"""`inspect`, `convert` and `fetch`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from jetsurf.base.progress import say
+from jetsurf.cli import options as o
+
+
+def _describe(found: dict[str, Any]) -> str:
+    lines = [f"{file['path']}: {file['layout']}, {file['format']}" for file in found["files"]]
+    counts = found["classes"] | ({"(none)": found["unlabelled"]} if found["unlabelled"] else {})
+    sizes, cut = found["multiplicity"], found["cap"]
+    lines += [
+        f"jets: {found['jets']:,}, of which {found['empty']:,} are empty",
+        f"classes: {', '.join(f'{name} {count:,}' for name, count in counts.items())}",
+        f"constituents: {found['constituents']:,}; per jet {sizes['min']} to {sizes['max']}, "
+        f"median {sizes['median']}, mean {sizes['mean']:.1f}"
+        + (f"; at most {found['stored_cap']} were stored" if found["stored_cap"] else ""),
+        *(f"{name}: {low:.4g} to {high:.4g}" for name, (low, high) in found["ranges"].items()),
+        f"a cap of {cut['constituents']} cuts {cut['jets_cut']:.1%} of the jets, "
+        f"{cut['constituents_cut']:.1%} of the constituents and {cut['pt_cut']:.2%} of the pT",
+        *(
+            f"  {name}: {share:.1%} of the jets"
+            for name, share in list(cut["jets_cut_by_class"].items())[:10]
+        ),
+        f"jets in which two constituents coincide within 1e-5: {found['jets_with_coinciding']:.1%}",
+    ]
+    return "\n".join(lines)
+
+
+def inspect(
+    files: o.Files,
+    cap: Annotated[int, Option(help="Say what this cap on constituents would cut.")] = 40,
+    classes: o.Classes = None,
+    columns: o.Columns = None,
+    label: o.Label = None,
+    tree: o.Tree = None,
+    as_json: o.Json = False,
+) -> None:
+    """Say what files of jets hold."""
+    from jetsurf.io.inspection import inspect as look
+
+    found = look(files, cap=cap, **o.reading_options(classes, columns, label, tree))
+    print(json.dumps(found, indent=1, allow_nan=False) if as_json else _describe(found))
+
+
+def convert(
+    files: o.Files,
+    out: Annotated[
+        Path, Option(help="A .parquet or .root file (JetClass's columns), or .h5 (OmniLearned's).")
+    ],
+    leading: Annotated[int | None, Option(help="Keep only this many of the hardest constituents.")] = None,
+    classes: o.Classes = None,
+    columns: o.Columns = None,
+    label: o.Label = None,
+    tree: o.Tree = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Write jets in another layout."""
+    import jetsurf
+    from jetsurf.io.stream import report_empty
+    from jetsurf.io.writing import write
+
+    jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree))
+    jets = jets if leading is None else jets.leading(leading)
+    write(jets, out, overwrite=overwrite)
+    report_empty(jets.census.empty)
+    numbered = out.suffix.lower() in (".h5", ".hdf5")
+    names = [f"{name} (pid {index})" if numbered else name for index, name in enumerate(jets.census.classes)]
+    say(f"{out} holds {jets.census.jets:,} jets. Classes: {', '.join(names) or 'none'}.")
+
+
+def fetch(
+    name: Annotated[str, Argument(help="jetclass, top or quark-gluon.")],
+    parts: Annotated[list[str] | None, Argument(help="As in val, test or train0.  [default: all]")] = None,
+    cache: Annotated[
+        Path | None, Option(help="Where to keep it.  [default: $JETSURF_CACHE, or the user's cache]")
+    ] = None,
+    mirror: Annotated[str | None, Option(help="The address of a folder with the same files.")] = None,
+) -> None:
+    """Download a public data set, and print its paths."""
+    import jetsurf
+
+    for path in jetsurf.fetch(name, *(parts or ()), cache=cache, mirror=mirror):
+        print(path)

@@ -1,0 +1,103 @@
+"""`demo`, `study` and `roc`."""
+
+import json
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from jetsurf.cli import options as o
+
+Out = Annotated[Path, Option(help="The study's folder. A rerun there goes on where it stopped.")]
+_OWN_ARGUMENTS = ("name_or_toml", "data", "out", "device", "tensorboard")
+
+
+def _conclude(results: dict[str, Any], out: Path) -> None:
+    from jetsurf.report.publish import PAGE, summary
+
+    if os.environ.get("RANK", "0") == "0":
+        print(f"\n{summary(results)}\n\nReport: {out / PAGE}")
+
+
+def demo(
+    out: Out = Path("jetsurf-demo"), seed: o.Seed = None, changes: o.Changes = None, device: o.Device = "auto"
+) -> None:
+    """Run the SURF study in miniature, on bundled jets."""
+    import jetsurf
+
+    settings = {"seed": seed} | o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS, "preset")
+    _conclude(jetsurf.demo(out, device=device, **settings), out)
+
+
+def study(
+    name: Annotated[str, Argument(help="surf, or a TOML file of your own.")],
+    out: Out,
+    more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
+    data: Annotated[
+        list[str] | None, Option(metavar="FILES...", help="Files, folders or globs of jets.")
+    ] = None,
+    preset: Annotated[str | None, Option(help="small or paper.  [default: small]")] = None,
+    signal: o.Signal = None,
+    background: o.Background = None,
+    seed: o.Seed = None,
+    changes: o.Changes = None,
+    classes: o.Classes = None,
+    columns: o.Columns = None,
+    label: o.Label = None,
+    tree: o.Tree = None,
+    device: o.Device = "auto",
+    tensorboard: o.Tensorboard = False,
+) -> None:
+    """Run a whole study, and write its report."""
+    import jetsurf
+
+    settings = {"preset": preset, "signal": signal, "background": background, "seed": seed}
+    settings |= o.reading_options(classes, columns, label, tree)
+    settings |= o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS)
+    paths = [*(data or ()), *(more or ())]
+    _conclude(
+        jetsurf.study(name, paths or None, out=out, device=device, tensorboard=tensorboard, **settings), out
+    )
+
+
+def roc(
+    files: Annotated[
+        list[Path], Argument(help="Files of labelled scores, or the signal's and the background's.")
+    ],
+    out: Annotated[Path | None, Option(help="Draw the curves to a .pdf, .png or .svg file.")] = None,
+    efficiency: Annotated[
+        list[float] | None, Option(help="A working point. Can be repeated.  [default: 0.3, 0.5]")
+    ] = None,
+    signal: o.Signal = None,
+    background: o.Background = None,
+    score: Annotated[str | None, Option(help="The column of scores.")] = None,
+    label: Annotated[str | None, Option(help="The column of labels.")] = None,
+    tree: o.Tree = None,
+    as_json: o.Json = False,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Give the AUC and rejections of score files, with errors."""
+    from jetsurf.io.score_reading import Choice
+    from jetsurf.stats.estimate import spell
+    from jetsurf.studies.comparison import compare_scores
+
+    points = efficiency or [0.3, 0.5]
+    curves = compare_scores(files, Choice(signal, background, score, label, tree), points)
+    if out is not None:
+        from jetsurf.report.comparison import save_curves
+
+        save_curves(curves, out, overwrite=overwrite)
+    if as_json:
+        print(json.dumps(curves, allow_nan=False))
+        return
+    for name, curve in curves.items():
+        sizes = f"{curve['signal_jets']:,} {curve['signal']} and {curve['background_jets']:,} {curve['background']}"
+        print(f"{name}: signal and background are {sizes} jets\n  AUC {spell(curve['auc'])}")
+        for point, counted in curve["counted"].items():
+            line = f"{spell(counted)} counted ({counted['jets']:,} jets pass)"
+            if curve["method"] == "weighted":
+                line = f"{spell(curve[point])} weighted, {line}"
+            if ratios := curve.get("over_baseline"):
+                line += f"; {spell(ratios[point])} of the first file's" + ", paired" * ratios["paired"]
+            print(f"  {point.upper()} {line}")

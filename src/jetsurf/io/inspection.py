@@ -1,0 +1,90 @@
+"""What files of jets hold, in one pass."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jetsurf.base import limits
+from jetsurf.base.settings import whole_number
+from jetsurf.io.reading import find_sources, open_layout, stream
+from jetsurf.jets import Jets
+from jetsurf.jets.classes import class_key
+
+COINCIDING = 1e-5
+
+
+def has_coinciding(jets: Jets) -> np.ndarray:
+    """Per jet, whether two constituents share a direction. Sorted in Δη, such pairs are close together."""
+    deta = np.where(jets.mask, jets.deta, np.nan)
+    order = np.argsort(deta, axis=1)
+    deta, dphi = np.take_along_axis(deta, order, axis=1), np.take_along_axis(jets.dphi, order, axis=1)
+    found = np.zeros(len(jets), bool)
+    for distance in range(1, deta.shape[1]):
+        rows, slots = np.nonzero(deta[:, distance:] - deta[:, :-distance] < COINCIDING)
+        if not len(rows):
+            break
+        apart = np.hypot(*(x[rows, slots + distance] - x[rows, slots] for x in (deta, dphi)))
+        found[rows[apart < COINCIDING]] = True
+    return found
+
+
+def inspect(paths: Sequence[Any], *, cap: int = 40, **options: Any) -> dict[str, Any]:
+    """`options` are those of `read`."""
+    cap, described = whole_number(cap, "cap", 1), []
+    for source in find_sources(paths):
+        with open_layout(source.data, options.get("columns"), options.get("tree")) as (table, layout):
+            described.append({"path": str(source.data), "format": table.format, "layout": layout.name})
+
+    sizes = np.zeros(limits.CONSTITUENTS + 1, np.int64)
+    totals: Counter[str] = Counter()
+    cut: Counter[str] = Counter()
+    ranges: dict[str, list[float]] = {}
+
+    def tally(jets: Jets) -> Jets:
+        multiplicity, mask = jets.multiplicity, jets.mask
+        sizes[:] += np.bincount(multiplicity, minlength=len(sizes))
+        cut.update({class_key(name): count for name, count in jets[multiplicity > cap].counts.items()})
+        totals.update(pt=jets.pt.sum(dtype=float), pt_cut=jets.pt[:, cap:].sum(dtype=float))
+        totals["coinciding"] += int(has_coinciding(jets).sum())
+        quantities = {name: x[mask] for name, x in zip(("pt", "deta", "dphi"), jets.columns, strict=True)}
+        quantities |= {
+            "scalar_jet_pt": jets.pt.sum(axis=1)[multiplicity > 0],
+            "jet_mass": jets.mass[multiplicity > 0],
+        }
+        for name, values in quantities.items():
+            if len(values):
+                extremes = [*ranges.get(name, ()), float(values.min()), float(values.max())]
+                ranges[name] = [min(extremes), max(extremes)]
+        return jets
+
+    census = stream(paths, **options).map(tally).census
+    counts = np.arange(len(sizes))
+    constituents = int(sizes @ counts)
+    return {
+        "files": described,
+        "jets": census.jets,
+        "classes": census.counts,
+        "unlabelled": census.unlabelled,
+        "empty": census.empty,
+        "constituents": constituents,
+        "multiplicity": {
+            "min": int(np.flatnonzero(sizes)[0]),
+            "median": int(np.searchsorted(sizes.cumsum(), census.jets / 2)),
+            "mean": constituents / census.jets,
+            "max": census.slots,
+        },
+        "stored_cap": census.cap,
+        "ranges": ranges,
+        "cap": {
+            "constituents": cap,
+            "jets_cut": int(sizes[cap + 1 :].sum()) / census.jets,
+            "jets_cut_by_class": {
+                name: cut[class_key(name)] / count for name, count in census.counts.items()
+            },
+            "constituents_cut": int(sizes @ np.maximum(counts - cap, 0)) / max(constituents, 1),
+            "pt_cut": float(totals["pt_cut"] / (totals["pt"] or 1)),
+        },
+        "jets_with_coinciding": totals["coinciding"] / census.jets,
+    }

@@ -1,0 +1,114 @@
+"""One column per quantity: JetClass, JetClass-II, plain names, or a user's own through a mapping."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from jetsurf.base.errors import JetsurfError
+from jetsurf.base.settings import check_names
+from jetsurf.io.layouts.layout import Arrays, Decoded, Layout, about_axis, from_momenta
+from jetsurf.io.tables.arrays import SOLE_ARRAY
+from jetsurf.io.tables.table import Table
+from jetsurf.jets.arrange import check_constituents
+from jetsurf.jets.classes import UNLABELLED
+
+_PARTICLE_ROLES = ("pt", "deta", "dphi", "eta", "phi", "px", "py", "pz", "mask")
+ROLES = (*_PARTICLE_ROLES, "jet_eta", "jet_phi", "label")
+_ENOUGH = (
+    ("pt", "deta", "dphi"),
+    ("px", "py", "deta", "dphi"),
+    ("pt", "eta", "phi"),
+    ("px", "py", "pz"),
+)
+_JETCLASS_II_QCD = range(161, 188)
+
+Place = tuple[str, int | None]  # a column, and an index into its last axis
+
+
+def _place(table: Table, given: str | int) -> Place:
+    if isinstance(given, int) or (given.isdigit() and given not in table.columns):
+        given = f"{SOLE_ARRAY}[{given}]"
+    indexed = None if given in table.columns else re.fullmatch(r"(.+)\[(\d+)\]", given)
+    place = (indexed[1], int(indexed[2])) if indexed else (given, None)
+    if place[0] not in table.columns:
+        raise JetsurfError(f"no column {place[0]!r}; it has {table.listing()}")
+    return place
+
+
+def one_hot_label(flags: Mapping[str, np.ndarray]) -> np.ndarray:
+    """An index into `flags` per jet, or -1 where none is set."""
+    stacked = np.stack(list(flags.values()))
+    if not ((stacked == 0) | (stacked == 1)).all() or (stacked.sum(axis=0) > 1).any():
+        raise JetsurfError(f"{', '.join(flags)} must each be 0 or 1, with at most one set per jet")
+    return np.where(stacked.any(axis=0), stacked.argmax(axis=0), UNLABELLED)
+
+
+def by_names(
+    table: Table, path: Path | None, mapping: Mapping[str, str | int] | None = None
+) -> Layout | None:
+    mapping = mapping or {}
+    check_names(mapping, ROLES, "column role")
+    places: dict[str, Place] = {
+        role: (name, None) for role in ROLES for name in (role, f"part_{role}") if name in table.columns
+    }
+    places |= {role: _place(table, given) for role, given in mapping.items()}
+    options = [roles for roles in _ENOUGH if set(roles) <= set(places)]
+    if not options:
+        return None
+    constituent_roles = max(options, key=lambda roles: len(set(roles) & set(mapping)))
+    # JetClass, and nothing else, multiplies Δη by the sign of the jet's η.
+    flipped = "deta" in constituent_roles and places["deta"][0] == "part_deta"
+    if flipped and "jet_eta" not in places and "pz" in places:
+        constituent_roles += ("pz",)
+    roles = [role for role in (*constituent_roles, "mask", "jet_eta", "jet_phi", "label") if role in places]
+    flags = [] if "label" in places else [name for name in table.columns if name.startswith("label_")]
+    numbered = not flags and "label" not in places and "jet_label" in table.columns
+
+    def decode(piece: Arrays) -> Decoded:
+        values = {role: _take(piece, places[role]) for role in roles}
+        check_constituents({role: values[role] for role in roles if role in _PARTICLE_ROLES})
+        constituents = _constituents(values, flipped)
+        if flags:
+            label = one_hot_label({name: piece[name] for name in flags})
+            return Decoded(*constituents, label, [name.removeprefix("label_") for name in flags])
+        if numbered:
+            number = piece["jet_label"].astype(np.int64)
+            return Decoded(
+                *constituents, np.where(np.isin(number, _JETCLASS_II_QCD), "qcd", number.astype(str))
+            )
+        return Decoded(*constituents, values.get("label"))
+
+    columns = dict.fromkeys([*(places[role][0] for role in roles), *flags, *["jet_label"] * numbered])
+    return Layout(
+        "JetClass-II" if numbered else "JetClass" if flipped else "named columns", list(columns), decode
+    )
+
+
+def _take(piece: Arrays, place: Place) -> np.ndarray:
+    name, index = place
+    if index is not None and (piece[name].ndim < 2 or index >= piece[name].shape[-1]):
+        raise JetsurfError(
+            f"{name} has the shape {piece[name].shape[1:]} per jet, so it has no entry {index}"
+        )
+    return piece[name] if index is None else piece[name][..., index]
+
+
+def _constituents(values: Arrays, flipped: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if "mask" in values:
+        present = values["mask"] != 0
+        values = {
+            role: np.where(present, x, 0) if role in _PARTICLE_ROLES else x for role, x in values.items()
+        }
+    axis = (values["jet_eta"], values["jet_phi"]) if {"jet_eta", "jet_phi"} <= set(values) else None
+    if "eta" in values:
+        return about_axis(values["pt"], values["eta"], values["phi"], axis)
+    if "deta" not in values:
+        return from_momenta(values["px"], values["py"], values["pz"], axis)
+    pt = values["pt"] if "pt" in values else np.sqrt(values["px"] ** 2 + values["py"] ** 2)
+    deta = values["deta"]
+    if flipped and ("jet_eta" in values or "pz" in values):
+        side = values["jet_eta"] if "jet_eta" in values else values["pz"].sum(axis=1)
+        deta = deta * np.where(side == 0, 1, np.sign(side))[:, None]  # a NaN stays one, and is reported
+    return pt, deta, values["dphi"]

@@ -1,0 +1,61 @@
+"""Our own score files: one row per input jet, in the input's order."""
+
+import csv
+import zipfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jetsurf.base import files
+from jetsurf.io.tables.table import DESCRIPTION_KEY, dump_description
+from jetsurf.io.writing import write_parquet_pieces
+from jetsurf.jets.identity import checksum, content_ids
+
+Rows = dict[str, np.ndarray]
+Pieces = Callable[[], Iterable[Rows]]
+
+JET_ID = "jet_id"
+CONSTITUENTS = "constituents"
+
+
+def seal(signal: np.ndarray, background: np.ndarray) -> list[int]:
+    """Sums that change when a score is edited, dropped or relabelled, and add up over pieces."""
+    words = (
+        np.ascontiguousarray(scores, np.float64).view(np.float32).reshape(-1, 2)
+        for scores in (signal, background)
+    )
+    return [checksum(content_ids(side)) for side in words]
+
+
+def _write_parquet(path: Path, pieces: Pieces, description: str) -> None:
+    write_parquet_pieces(path, pieces(), description)  # type: ignore[arg-type]
+
+
+def _write_npz(path: Path, pieces: Pieces, description: str) -> None:
+    """A column at a time, so that no more than one is in memory."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in [*next(iter(pieces())), DESCRIPTION_KEY]:
+            column = (
+                description if name == DESCRIPTION_KEY else np.concatenate([rows[name] for rows in pieces()])
+            )
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, column, allow_pickle=False)
+
+
+def _write_csv(path: Path, pieces: Pieces, description: str) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        for index, rows in enumerate(pieces()):
+            if not index:
+                writer.writerow(rows)
+            writer.writerows(zip(*(column.tolist() for column in rows.values()), strict=True))
+
+
+WRITERS = {".parquet": _write_parquet, ".npz": _write_npz, ".csv": _write_csv}
+
+
+def write_scores(path: Path, pieces: Pieces, description: dict[str, Any], *, overwrite: bool) -> None:
+    with files.atomic(path, overwrite=overwrite) as draft:
+        WRITERS[path.suffix.lower()](draft, pieces, dump_description(description))

@@ -1,0 +1,153 @@
+"""Jets in pieces, for data that need not fit in memory."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from jetsurf.base.errors import JetsurfError
+from jetsurf.base.files import digest
+from jetsurf.base.progress import say
+from jetsurf.base.seeds import derive_seed
+from jetsurf.jets import Jets, concatenate
+from jetsurf.jets.classes import UNLABELLED, class_key, merge_classes
+from jetsurf.jets.identity import Origin, checksum
+
+CHUNK = 8192
+
+
+@dataclass(frozen=True)
+class Census:
+    """What one pass over the jets finds."""
+
+    jets: int
+    counts: dict[str, int]
+    checksums: dict[str, int]  # of each class's jets, to hold against their origins
+    unlabelled: int
+    empty: int
+    slots: int
+    cap: int | None
+    origins: frozenset[Origin]
+    fingerprint: str  # of the jets' content, classes and order, whatever files or pieces they came in
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(self.counts)
+
+
+class JetStream:
+    """Gives the same `Jets`, piece by piece, each time it is iterated. Each piece names its own classes."""
+
+    def __init__(self, pieces: Callable[[], Iterable[Jets]]) -> None:
+        self._pieces = pieces
+
+    @classmethod
+    def of(cls, jets: Jets) -> "JetStream":
+        return cls(lambda: (jets[start : start + CHUNK] for start in range(0, len(jets), CHUNK)))
+
+    def __iter__(self) -> Iterator[Jets]:
+        return (piece for piece in self._pieces() if len(piece))
+
+    def map(self, change: Callable[[Jets], Jets]) -> "JetStream":
+        return JetStream(lambda: map(change, self))
+
+    def leading(self, count: int) -> "JetStream":
+        return self.map(lambda jets: jets.leading(count))
+
+    def in_blocks(self, size: int) -> Iterator[Jets]:
+        """Pieces of exactly `size` jets, but for the last."""
+        waiting: list[Jets] = []
+        room = size
+        for piece in self:
+            while len(piece) >= room:
+                yield concatenate([*waiting, piece[:room]])
+                waiting, piece, room = [], piece[room:], size
+            if len(piece):
+                waiting.append(piece)
+                room -= len(piece)
+        if waiting:
+            yield concatenate(waiting)
+
+    def collect(self) -> Jets:
+        pieces, jets, slots = [], 0, 0
+        for piece in self:
+            jets, slots = jets + len(piece), max(slots, piece.pt.shape[1])
+            check_fits_in_memory(jets, slots)
+            pieces.append(piece)
+        if not pieces:
+            raise JetsurfError("the input holds no jets")
+        joined = concatenate(pieces)
+        report_empty(int(np.count_nonzero(joined.multiplicity == 0)))
+        return joined
+
+    @cached_property
+    def census(self) -> Census:
+        """Reads every jet once, so any fault in the input shows here."""
+        content = hashlib.sha256()
+        counts: Counter[str] = Counter()
+        sums: Counter[str] = Counter()
+        classes: tuple[str, ...] = ()
+        jets = empty = slots = 0
+        caps, origins = set(), set()
+        for piece in self:
+            ids, multiplicity = piece.ids, piece.multiplicity
+            keys = [class_key(name) for name in piece.classes]
+            content.update(
+                (ids ^ np.array([*(derive_seed(0, key) for key in keys), 0], np.uint64)[piece.label]).data
+            )
+            for label, count in enumerate(piece.counts.values()):
+                counts[keys[label]] += count
+                sums[keys[label]] += checksum(ids[piece.label == label])
+            classes = merge_classes([*classes, *piece.classes])
+            jets, slots = jets + len(piece), max(slots, int(multiplicity.max()))
+            empty += int(np.count_nonzero(multiplicity == 0))
+            caps.add(piece.cap)
+            origins |= piece.origins
+        if not jets:
+            raise JetsurfError("the input holds no jets")
+        present = {name: class_key(name) for name in classes if counts[class_key(name)]}
+        cap = min(filter(None, caps), default=None)
+        return Census(
+            jets=jets,
+            counts={name: counts[key] for name, key in present.items()},
+            checksums={name: sums[key] % 2**64 for name, key in present.items()},
+            unlabelled=jets - counts.total(),
+            empty=empty,
+            slots=slots,
+            cap=cap,
+            origins=frozenset(origins),
+            fingerprint=digest(content.hexdigest(), cap),
+        )
+
+    def check_labelled(self) -> None:
+        if self.census.unlabelled:
+            raise JetsurfError(
+                f"{self.census.unlabelled:,} jets have no class; give their file one, as in qcd=FILE "
+                "or jetsurf.read(FILE, label='qcd')"
+            )
+
+
+def only_classes(jets: Jets, classes: Sequence[str]) -> Jets:
+    label = jets.labels_in(classes)
+    return jets.replace(label=label, classes=tuple(classes))[label != UNLABELLED]
+
+
+def report_empty(count: int) -> None:
+    if count:
+        say(f"{count:,} jets have no constituents. They keep their rows, are not trained on, and score NaN.")
+
+
+def check_fits_in_memory(jets: int, slots: int) -> None:
+    if not hasattr(os, "sysconf"):
+        return
+    # Three float32 arrays, held twice while the pieces are joined.
+    needed, memory = 24 * jets * slots, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if needed > memory:
+        raise JetsurfError(
+            f"{jets:,} jets of up to {slots} constituents do not fit in this machine's {memory / 2**30:.0f} GB; "
+            "use jetsurf.stream or the commands, which work from disk"
+        )

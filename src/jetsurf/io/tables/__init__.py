@@ -1,0 +1,35 @@
+"""File formats as named columns that come in pieces. What the columns mean is for `layouts` and `scores`."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+
+from jetsurf.base.errors import JetsurfError
+from jetsurf.io.tables.table import Table
+
+_SIGNATURES = {
+    b"PAR1": "parquet",
+    b"root": "root",
+    b"\x89HDF": "hdf5",
+    b"PK\x03\x04": "arrays",
+    b"\x93NUM": "arrays",
+}
+_TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".dat")
+
+
+@contextmanager
+def open_tables(path: Path, *, text: bool = False) -> Iterator[list[Table]]:
+    """The tables of a file, whose format is told from its first bytes. `text` admits CSV."""
+    with path.open("rb") as file:
+        signature = file.read(4)
+    if not signature:
+        raise JetsurfError("the file is empty")
+    if signature in _SIGNATURES:
+        module = _SIGNATURES[signature]
+    elif text and path.suffix.lower() in _TEXT_ENDINGS:
+        module = "text"
+    else:
+        raise JetsurfError(f"the file is damaged, or is not Parquet, ROOT, HDF5{', CSV' * text} or NumPy")
+    with ExitStack() as closing:
+        yield import_module(f"{__name__}.{module}").tables(path, closing)

@@ -1,0 +1,116 @@
+"""HDF5: plain datasets, and pandas' table and fixed formats. pandas itself would unpickle parts of the file."""
+
+import math
+import pickletools
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import h5py
+import hdf5plugin  # noqa: F401 - registers Blosc
+import numpy as np
+
+from jetsurf.base import limits
+from jetsurf.base.errors import JetsurfError
+from jetsurf.io.tables.table import DESCRIPTION_KEY, Piece, Table, parse_description, row_ranges
+
+_MOST_COMPRESSION = 10_000
+
+# A block of a data frame: its dataset, its field if the dataset has records, and its columns' names.
+Block = tuple[h5py.Dataset, str | None, list[str]]
+
+
+def _check_stored(dataset: h5py.Dataset) -> None:
+    limits.check(
+        math.prod(dataset.chunks or ()) * dataset.dtype.itemsize, limits.BLOCK_BYTES, "bytes in one chunk"
+    )
+    stored = dataset.id.get_storage_size()
+    if not dataset.is_virtual and dataset.nbytes > _MOST_COMPRESSION * stored:
+        raise JetsurfError(
+            f"{dataset.name} claims {dataset.nbytes:,} bytes, but the file holds {stored:,} of it"
+        )
+
+
+def _plain(name: str, group: h5py.Group) -> Table:
+    datasets = {key: item for key, item in _children(group) if isinstance(item, h5py.Dataset)}
+
+    def pieces(names: Sequence[str]) -> Iterator[Piece]:
+        ranges = row_ranges({key: datasets[key].shape for key in names})
+        for key in names:
+            _check_stored(datasets[key])
+        for rows in ranges:
+            yield {key: datasets[key][rows] for key in names}
+
+    return Table("HDF5", name, list(datasets), pieces, parse_description(group.attrs.get(DESCRIPTION_KEY)))
+
+
+def _children(group: h5py.Group) -> list[tuple[str, h5py.HLObject]]:
+    return [(key, group[key]) for key in group if isinstance(group.get(key, getlink=True), h5py.HardLink)]
+
+
+def _pickled_names(pickled: bytes) -> list[str]:
+    """The strings in a pickled list, read from its opcodes. Nothing is run."""
+    return [text for opcode, text, _ in pickletools.genops(bytes(pickled)) if "UNICODE" in opcode.name]  # type: ignore[misc]
+
+
+def _blocks(group: h5py.Group) -> list[Block]:
+    if "block0_items" in group:
+        stems = [key.removesuffix("_items") for key in group if re.fullmatch(r"block\d+_items", key)]
+        for stem in stems:
+            limits.check(group[f"{stem}_items"].size, limits.COLUMNS, "columns")
+        return [
+            (group[f"{stem}_values"], None, group[f"{stem}_items"][:].astype(str).tolist()) for stem in stems
+        ]
+    records = group.get("table")
+    if isinstance(records, h5py.Dataset) and "index" in (records.dtype.names or ()):
+        fields = [name for name in records.dtype.names if name != "index"]
+        return [(records, name, _pickled_names(records.attrs[f"{name}_kind"])) for name in fields]
+    return []
+
+
+def _frame(name: str, blocks: list[Block]) -> Table:
+    """Numbered columns such as PX_0, PX_1, ... are also offered as one column PX, of shape (jets, slots)."""
+    places = {column: [(k, at)] for k, (_, _, names) in enumerate(blocks) for at, column in enumerate(names)}
+    series: dict[str, list[tuple[int, int]]] = {}
+    for column in list(places):
+        if column.endswith("_0") and (stem := column[:-2]) not in places:
+            series[stem] = []
+            while (member := f"{stem}_{len(series[stem])}") in places:
+                series[stem] += places[member]
+
+    def pieces(names: Sequence[str]) -> Iterator[Piece]:
+        wanted = {key: series.get(key) or places[key] for key in names}
+        used = {k: blocks[k] for where in wanted.values() for k, _ in where}
+        datasets = {dataset.name: dataset for dataset, _, _ in used.values()}
+        for dataset in datasets.values():
+            if dataset.dtype.hasobject:
+                raise JetsurfError(
+                    "pandas pickled a column of text in this file; save it with format='table'"
+                )
+            _check_stored(dataset)
+        width = sum(len(columns) for _, _, columns in blocks)
+        for rows in row_ranges({key: (len(dataset), 1, width) for key, dataset in datasets.items()}):
+            read = {key: dataset[rows] for key, dataset in datasets.items()}
+            values = {k: read[d.name][field] if field else read[d.name] for k, (d, field, _) in used.items()}
+            values = {k: block.reshape(len(block), -1) for k, block in values.items()}
+            gathered = {key: _gather(values, where) for key, where in wanted.items()}
+            yield {key: column if key in series else column[:, 0] for key, column in gathered.items()}
+
+    return Table("pandas HDF5", name, [*series, *places], pieces)
+
+
+def _gather(blocks: dict[int, np.ndarray], places: list[tuple[int, int]]) -> np.ndarray:
+    if len({k for k, _ in places}) == 1:
+        return blocks[places[0][0]].take([at for _, at in places], axis=1)
+    return np.stack([blocks[k][:, at] for k, at in places], axis=1)
+
+
+def tables(path: Path, closing: ExitStack) -> list[Table]:
+    file = closing.enter_context(h5py.File(path, "r", locking=False))
+    groups = [("", file)]
+    file.visititems(lambda name, item: groups.append((name, item)) if isinstance(item, h5py.Group) else None)
+    found = [
+        _frame(name, blocks) if (blocks := _blocks(group)) else _plain(name, group) for name, group in groups
+    ]
+    return [table for table in found if table.columns and "_i_table" not in table.name]

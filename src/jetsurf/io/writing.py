@@ -1,0 +1,161 @@
+"""Jets to Parquet and ROOT in JetClass's columns, and to OmniLearned's HDF5.
+
+Every exported jet lies along η = φ = 0 and has massless constituents, whatever its class and source.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jetsurf.base import files
+from jetsurf.base.errors import JetsurfError
+from jetsurf.io.layouts.omnilearn import EXACT_PT
+from jetsurf.io.stream import CHUNK, Census, JetStream
+from jetsurf.io.tables.table import DESCRIPTION_KEY, dump_description
+from jetsurf.jets import Jets, kinematics
+from jetsurf.jets.arrange import Ragged
+from jetsurf.jets.classes import class_key
+
+# weaver's JetClass configurations read all ten.
+_JETCLASS_LABELS = ("QCD", "Hbb", "Hcc", "Hgg", "H4q", "Hqql", "Zqq", "Wqq", "Tbqq", "Tbl")
+
+Columns = dict[str, np.ndarray | Ragged]
+
+
+def _compact_columns(jets: Jets, classes: Sequence[str]) -> Columns:
+    """The least that gives the jets back, for files that only jetsurf reads."""
+    counts, mask = jets.multiplicity, jets.mask
+    label = jets.labels_in(classes)
+    columns: Columns = {
+        name: Ragged(x[mask], counts) for name, x in zip(("pt", "deta", "dphi"), jets.columns, strict=True)
+    }
+    return columns | {f"label_{name}": label == index for index, name in enumerate(classes)}
+
+
+def jetclass_columns(jets: Jets, classes: Sequence[str]) -> Columns:
+    counts, mask = jets.multiplicity, jets.mask
+    pt, deta, dphi = (values[mask] for values in jets.columns)
+    momenta = dict(zip(("px", "py", "pz", "energy"), kinematics.cartesian(pt, deta, dphi), strict=True))
+    rows = np.repeat(np.arange(len(jets)), counts)
+    px, py, energy = (np.bincount(rows, momenta[name], len(jets)) for name in ("px", "py", "energy"))
+    zeros = np.zeros(len(jets))
+    whole = {"pt": np.hypot(px, py), "eta": zeros, "phi": zeros, "energy": energy, "nparticles": counts}
+    names = {class_key(name): name for name in (*_JETCLASS_LABELS, *classes, *_JETCLASS_LABELS)}
+    label = jets.labels_in(list(names.values()))
+    return {
+        **{
+            f"part_{name}": Ragged(x, counts)
+            for name, x in ({"pt": pt, "deta": deta, "dphi": dphi} | momenta).items()
+        },
+        **{f"jet_{name}": values.astype(np.float32) for name, values in whole.items()},
+        **{f"label_{name}": label == index for index, name in enumerate(names.values())},
+    }
+
+
+def write_parquet_pieces(path: Path, pieces: Iterable[Columns], description: str) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def arrow(column: np.ndarray | Ragged) -> Any:
+        if not isinstance(column, Ragged):
+            return pa.array(column)
+        return pa.ListArray.from_arrays(np.cumulative_sum(column.counts, include_initial=True), column.values)
+
+    tables = (pa.table({name: arrow(column) for name, column in piece.items()}) for piece in pieces)
+    first = next(tables)
+    options = {
+        "compression": "zstd",
+        "use_dictionary": False,
+        "write_statistics": False,
+        "write_page_checksum": True,
+    }
+    with pq.ParquetWriter(path, first.schema, **options) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+        writer.add_key_value_metadata({DESCRIPTION_KEY: description})
+
+
+def _write_parquet(path: Path, pieces: Iterator[Jets], census: Census, description: str) -> None:
+    write_parquet_pieces(path, (jetclass_columns(jets, census.classes) for jets in pieces), description)
+
+
+def _write_root(path: Path, pieces: Iterator[Jets], census: Census, description: str) -> None:
+    import awkward as ak
+    import uproot
+
+    with path.open("w+b") as raw, uproot.recreate(raw, compression=uproot.ZLIB(1)) as file:
+        file[DESCRIPTION_KEY] = description
+        tree = None
+        for jets in pieces:
+            columns = jetclass_columns(jets, census.classes)
+            arrays = {name: ak.unflatten(*x) if isinstance(x, Ragged) else x for name, x in columns.items()}
+            if tree is None:
+                types = {
+                    name: x.type.content if isinstance(x, ak.Array) else x.dtype for name, x in arrays.items()
+                }
+                tree = file.mktree("tree", types, counter_name=lambda name: "npart")
+            tree.extend(arrays)
+
+
+def _write_omnilearned(path: Path, pieces: Iterator[Jets], census: Census, description: str) -> None:
+    import h5py
+
+    slots = max(census.slots, 1)
+    with path.open("w+b") as raw, h5py.File(raw, "w") as file:
+        file.attrs[DESCRIPTION_KEY] = description
+        data = file.create_dataset("data", (census.jets, slots, 4), np.float32)
+        exact_pt = file.create_dataset(EXACT_PT, (census.jets, slots), np.float32)
+        label = file.create_dataset("pid", (census.jets,), np.int64)
+        start = 0
+        for piece in pieces:
+            jets, rows = piece.with_slots(slots), slice(start, start + len(piece))
+            log_pt = np.log(np.where(jets.mask, jets.pt, 1))
+            log_pt[jets.pt == 1] = 1e-7  # their loader takes ln pT = 0 for padding
+            data[rows] = np.stack([jets.deta, jets.dphi, log_pt, log_pt + np.log(np.cosh(jets.deta))], axis=2)
+            exact_pt[rows], label[rows] = jets.pt, jets.labels_in(census.classes)
+            start = rows.stop
+
+
+_WRITERS = {
+    ".parquet": _write_parquet,
+    ".root": _write_root,
+    ".h5": _write_omnilearned,
+    ".hdf5": _write_omnilearned,
+}
+
+
+def check_ending(path: Path, endings: Iterable[str] = _WRITERS) -> None:
+    if path.suffix.lower() not in endings:
+        raise JetsurfError(f"{path}: the name must end in one of {', '.join(endings)}")
+
+
+def write(
+    jets: Jets | JetStream,
+    path: files.PathLike,
+    *,
+    overwrite: bool = False,
+    compact: bool = False,
+    **notes: Any,
+) -> None:
+    """Write in the format that the name's ending gives. `notes` join the description stored in the file."""
+    path = files.as_path(path)
+    check_ending(path)
+    files.refuse_existing(path, overwrite)
+    source = JetStream.of(jets) if isinstance(jets, Jets) else jets
+    census = source.census
+    origins = [asdict(origin) for origin in sorted(census.origins)]
+    description = dump_description(
+        {"classes": census.classes, "cap": census.cap, "origins": origins, **notes}
+    )
+    with files.atomic(path, overwrite=overwrite) as draft:
+        pieces = source.in_blocks(2 * CHUNK)
+        if compact:
+            write_parquet_pieces(
+                draft, (_compact_columns(jets, census.classes) for jets in pieces), description
+            )
+        else:
+            _WRITERS[path.suffix.lower()](draft, pieces, census, description)

@@ -1,0 +1,148 @@
+"""`Jets`: constituents and classes in memory."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from jetsurf.base import limits
+from jetsurf.base.errors import JetsurfError
+from jetsurf.base.files import PathLike
+from jetsurf.base.settings import whole_number
+from jetsurf.jets import kinematics
+from jetsurf.jets.arrange import arrange
+from jetsurf.jets.classes import UNLABELLED, class_index, merge_classes, parse_labels, translate_labels
+from jetsurf.jets.identity import Origin, content_ids
+
+
+class Jets:
+    """Jets as lists of (pT, Δη, Δφ), each with a class.
+
+    The arguments are padded NumPy arrays, awkward arrays or lists, in any order and with zero pT as padding.
+    `label` is one class name for all, a name per jet, or an index into `classes` per jet.
+
+    >>> jets = Jets([[20.0, 90.0], [50.0]], [[0.1, 0.0], [0.0]], [[0.2, 0.0], [0.0]], label=["top", "qcd"])
+    >>> jets["top"].pt
+    array([[90., 20.]], dtype=float32)
+
+    Attributes:
+        pt, deta, dphi: float32, (jets, slots), in falling pT (GeV), and zero where `mask` is false.
+        classes, label: class names, and an index into them per jet (-1 where a jet has none).
+        cap: the number of leading constituents that jets were cut to, or None where they are whole.
+        origins: the densities that these jets were sampled from, if any.
+    """
+
+    def __init__(
+        self,
+        pt: Any,
+        deta: Any,
+        dphi: Any,
+        label: Any = None,
+        classes: Sequence[str] = (),
+        cap: int | None = None,
+    ) -> None:
+        self.pt, self.deta, self.dphi = arrange(pt, deta, dphi)
+        self.classes, self.label = parse_labels(label, classes, len(self.pt))
+        self.cap = None if cap is None else whole_number(cap, "cap", 1)
+        self.origins: frozenset[Origin] = frozenset()
+
+    @classmethod
+    def arranged(
+        cls, columns: Iterable[np.ndarray], label: np.ndarray, classes: tuple[str, ...], cap: int | None
+    ) -> Self:
+        """Wrap (pT, Δη, Δφ) that `arrange` has already seen."""
+        jets = cls.__new__(cls)
+        jets.pt, jets.deta, jets.dphi = columns
+        jets.label, jets.classes, jets.cap, jets.origins = label, classes, cap, frozenset()
+        return jets
+
+    def replace(self, **attributes: Any) -> Self:
+        jets = copy.copy(self)
+        vars(jets).update(attributes)
+        return jets
+
+    @property
+    def columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.pt, self.deta, self.dphi
+
+    @property
+    def mask(self) -> np.ndarray:
+        return self.pt > 0
+
+    @property
+    def multiplicity(self) -> np.ndarray:
+        return np.count_nonzero(self.pt, axis=1)
+
+    @property
+    def mass(self) -> np.ndarray:
+        """In GeV, from massless constituents."""
+        return kinematics.mass(*self.columns)
+
+    @property
+    def ids(self) -> np.ndarray:
+        """A 64-bit hash of each jet's constituents."""
+        return content_ids(*self.columns)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Jets per class."""
+        counts = np.bincount(self.label[self.label != UNLABELLED], minlength=len(self.classes))
+        return dict(zip(self.classes, counts.tolist(), strict=True))
+
+    def __len__(self) -> int:
+        return len(self.pt)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} jets, classes {self.counts}, cap {self.cap}>"
+
+    def __getitem__(self, key: Any) -> Self:
+        """Select by class name, index, slice, index array or boolean array."""
+        if isinstance(key, str):
+            index = class_index(self.classes, key)
+            chosen = self[self.label == index]
+            return chosen.replace(classes=(self.classes[index],), label=np.zeros_like(chosen.label))
+        if isinstance(key, int | np.integer):
+            key = [key]
+        return self.replace(pt=self.pt[key], deta=self.deta[key], dphi=self.dphi[key], label=self.label[key])
+
+    def leading(self, count: int) -> Self:
+        """The `count` hardest constituents of each jet."""
+        count = whole_number(count, "the number of leading constituents", 1)
+        return self.with_slots(min(count, self.pt.shape[1])).replace(cap=min(count, self.cap or count))
+
+    def with_slots(self, slots: int) -> Self:
+        """Cut or pad the arrays to a width."""
+        extra = slots - self.pt.shape[1]
+        pt, deta, dphi = (
+            np.pad(x, ((0, 0), (0, extra))) if extra > 0 else x[:, :slots] for x in self.columns
+        )
+        return self.replace(pt=pt, deta=deta, dphi=dphi)
+
+    def labels_in(self, classes: Sequence[str]) -> np.ndarray:
+        """Each jet's index into other `classes`, or -1 where its class is not among them."""
+        return translate_labels(self.label, self.classes, classes)
+
+    def write(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write Parquet or ROOT in JetClass's columns, or OmniLearned's HDF5, by the name's ending."""
+        from jetsurf.io.writing import write
+
+        write(self, path, overwrite=overwrite)
+
+
+def concatenate(parts: Sequence[Jets]) -> Jets:
+    """Join jets whose classes and padding may differ."""
+    if len(parts) == 1:
+        return parts[0]
+    classes = merge_classes(name for part in parts for name in part.classes)
+    shape = sum(map(len, parts)), max(part.pt.shape[1] for part in parts)
+    columns = [np.zeros(shape, np.float32) for _ in range(3)]
+    start = 0
+    for part in parts:
+        for joined, values in zip(columns, part.columns, strict=True):
+            joined[start : start + len(part), : values.shape[1]] = values
+        start += len(part)
+    label = np.concatenate([part.labels_in(classes) for part in parts])
+    cap = min((part.cap for part in parts if part.cap), default=None)
+    origins = frozenset(origin for part in parts for origin in part.origins)
+    return Jets.arranged(columns, label, classes, cap).replace(origins=origins)

@@ -1,0 +1,150 @@
+"""Class-conditional flow matching, with the exact likelihood of the flow."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from scipy.special import ndtri
+from torch import Tensor
+
+from jetsurf.jets import Jets
+from jetsurf.models.density import Density, Drawn
+from jetsurf.models.flow_space import FlowSpace
+from jetsurf.models.model import Batch, ModelSettings, Survey
+from jetsurf.nets.ode import Solver
+
+RESOLUTION = 1e-3  # the noise left at t = 1, in units of each coordinate's spread; it bounds the density
+
+
+class FlowSettings(ModelSettings):
+    collimation: float = Field(0, ge=0, le=1)
+    pairing: Literal["random", "pt"] = "random"
+    solver: Literal["gauss", "euler"] = "gauss"
+    nodes: int = Field(12, ge=4, le=512)
+    tolerance: float = Field(0.05, gt=0)
+    euler_steps: int = Field(300, ge=1, le=100_000)
+    refinements: int = Field(0, ge=0, le=100)
+
+
+@dataclass(frozen=True)
+class _JetField:
+    """The model's field for a batch of jets of given classes and multiplicities."""
+
+    model: "Flow"
+    label: Tensor
+    mask: Tensor
+
+    def velocity(self, x: Tensor, t: float) -> Tensor:
+        return self.model.velocity(x, x.new_full((len(x),), t), self.label, self.mask)
+
+    def divergence(self, x: Tensor, t: float) -> Tensor:
+        batch = x, x.new_full((len(x),), t), self.label, self.mask
+        size = self.model.divergence_batch()
+        return torch.cat(
+            [self.model.divergence(*part) for part in zip(*(v.split(size) for v in batch), strict=True)]
+        )
+
+    def rows(self, rows: Tensor) -> "_JetField":
+        return replace(self, label=self.label[rows], mask=self.mask[rows])
+
+
+class Flow(Density):
+    """ln p = ln P(N | class) + ln N(z) - ∫ div v dt + ln |Jacobian of the flow's coordinates|.
+
+    Noise is at t = 0 and data at t = 1, joined by straight paths. A kind of flow defines `velocity` and `divergence`.
+    """
+
+    settings: FlowSettings
+    uniforms_per_constituent = 4
+    adjustable = ("solver", "nodes", "tolerance", "euler_steps", "refinements")
+
+    def __init__(self, settings: FlowSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
+        super().__init__(settings, classes, statistics)
+        self.space = FlowSpace(
+            settings.collimation, np.array(statistics["mean"]), np.array(statistics["deviation"])
+        )
+        # Half a jet in every bin, so that no multiplicity is impossible. The last bin is P(N ≥ cap).
+        counts = np.array(statistics["multiplicities"], dtype=np.float64) + 0.5
+        self.multiplicity_chance = counts / counts.sum(axis=1, keepdims=True)
+        self.solver = Solver(
+            settings.solver, settings.nodes, settings.tolerance, settings.euler_steps, settings.refinements
+        )
+
+    @classmethod
+    def measure(cls, settings: FlowSettings, survey: Survey) -> dict[str, Any]:
+        space = FlowSpace.fit(survey.sample, settings.collimation)
+        return {
+            "mean": space.mean.tolist(),
+            "deviation": space.deviation.tolist(),
+            "multiplicities": survey.multiplicities[:, 1:].tolist(),
+        }
+
+    def velocity(self, x: Tensor, t: Tensor, label: Tensor, mask: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def divergence(self, x: Tensor, t: Tensor, label: Tensor, mask: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def divergence_batch(self) -> int:
+        raise NotImplementedError
+
+    def encode(self, jets: Jets, rng: np.random.Generator) -> Batch:
+        mask = jets.mask
+        noise = rng.standard_normal((*mask.shape, 3), dtype=np.float32)
+        if self.settings.pairing == "pt":
+            # A jet is a set, so its noise may be handed out in any order. In pT order the paths cross less.
+            noise[..., 0] = np.where(mask, -np.sort(np.where(mask, -noise[..., 0], np.inf), axis=1), 0)
+        times = (rng.permutation(len(jets)) + rng.random(len(jets))) / len(jets)
+        values = {
+            "x": self.space.forward(jets)[0],
+            "noise": noise,
+            "t": times,
+            "label": jets.label,
+            "mask": mask,
+        }
+        return {name: self.tensor(value) for name, value in values.items()}
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Squared error of the velocity, per coordinate of a full jet."""
+        noise, t, mask = batch["noise"], batch["t"], batch["mask"]
+        target = (batch["x"] - (1 - RESOLUTION) * noise) * mask[..., None]
+        velocity = self.velocity(noise + t[:, None, None] * target, t, batch["label"], mask)
+        return (velocity - target).square().sum() / (3 * self.cap)
+
+    def _field(self, label: int, mask: np.ndarray) -> _JetField:
+        return _JetField(self, self.tensor(np.full(len(mask), label)), self.tensor(mask))
+
+    def _log_prob(
+        self, label: int, mask: np.ndarray, noise: Tensor, integral: Tensor, jacobian: np.ndarray
+    ) -> Tensor:
+        count = mask.sum(axis=1)
+        fixed = (
+            np.log(self.multiplicity_chance[label, count - 1])
+            - 1.5 * count * math.log(2 * math.pi)
+            + jacobian
+        )
+        squares = (noise.double().square().sum(dim=2) * self.tensor(mask)).sum(dim=1)
+        return torch.from_numpy(fixed) - (squares / 2 + integral).cpu()
+
+    def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
+        count = 1 + np.searchsorted(
+            np.cumsum(self.multiplicity_chance[label])[:-1], uniform[:, 0, 3], side="right"
+        )
+        mask = np.arange(self.cap) < count[:, None]
+        noise = self.tensor(ndtri(np.maximum(uniform[..., :3], 2.0**-54)))
+        field = self._field(label, mask)
+        columns = self.space.inverse(self.solver.push(field, noise).double().cpu().numpy(), mask)
+        if not with_log_prob:
+            return columns, None
+        integral = self.solver.integrate(field, noise, backward=False)[1]
+        jacobian = self.space.forward(Jets(*columns))[1]
+        return columns, self._log_prob(label, mask, noise, integral, jacobian).numpy()
+
+    def evaluate(self, jets: Jets, label: int, top_k: int | None) -> Tensor:
+        x, jacobian = self.space.forward(jets)
+        noise, integral = self.solver.integrate(self._field(label, jets.mask), self.tensor(x), backward=True)
+        return self._log_prob(label, jets.mask, noise, integral, jacobian)

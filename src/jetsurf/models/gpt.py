@@ -1,0 +1,113 @@
+"""`gpt`: SURF's autoregressive model of voxel tokens, one network per class."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self, cast
+
+import numpy as np
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+
+from jetsurf.base import limits
+from jetsurf.jets import Jets
+from jetsurf.models.density import Density, Drawn
+from jetsurf.models.model import Batch, Survey
+from jetsurf.models.transformer_settings import TransformerSettings
+from jetsurf.models.voxels import Voxels
+from jetsurf.nets.hardware import batch_size
+from jetsurf.nets.transformer import CausalTransformer
+from jetsurf.nets.voxel_gpt import VoxelGpt
+
+
+class GptSettings(TransformerSettings):
+    pt_bins: int = Field(39, ge=1)
+    angle_bins: int = Field(29, ge=1)
+    smooth_start: bool = False
+
+    @model_validator(mode="after")
+    def _vocabulary_within_limit(self) -> Self:
+        limits.check((self.pt_bins + 2) * (self.angle_bins + 2) ** 2, limits.VOCABULARY, "voxels")
+        return self
+
+
+class Gpt(Density):
+    """ln p = ln p(tokens) + ln p(jet | tokens). The pT bin never rises, which makes this exact."""
+
+    kind = "gpt"
+    Settings = GptSettings
+    settings: GptSettings
+    uniforms_per_constituent = 5
+    has_top_k = True
+    presets: ClassVar = {
+        "small": {
+            "layers": 2,
+            "width": 64,
+            "heads": 4,
+            "feedforward": 256,
+            "smooth_start": True,
+            "steps": 2000,
+            "batch": 256,
+            "optimizer": "muon",
+            "learning_rate": 5e-3,
+            "validate_every": 500,
+            "validation_jets": 1000,
+        },
+        "paper": {
+            "dropout": 0.1,
+            "epochs": 150,
+            "batch": 512,  # 256 for each of two classes
+            "schedule": "cosine",
+            "decay_end": 2 / 3,
+            "final_rate": 0.1,
+            "validation_fraction": 0.2,
+        },
+    }
+
+    def __init__(self, settings: GptSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
+        super().__init__(settings, classes, statistics)
+        self.voxels = Voxels(statistics["log_pt_range"], settings.pt_bins, settings.angle_bins)
+        size = settings.layers, settings.width, settings.heads, settings.feedforward, settings.dropout
+        self.networks = nn.ModuleList(
+            VoxelGpt(self.voxels.shape, self.cap, CausalTransformer(*size, "gelu"), settings.smooth_start)
+            for _ in classes
+        )
+
+    @classmethod
+    def measure(cls, settings: GptSettings, survey: Survey) -> dict[str, Any]:
+        return {"log_pt_range": list(Voxels.log_pt_range(survey.sample))}
+
+    def network(self, label: int) -> VoxelGpt:
+        return cast(VoxelGpt, self.networks[label])
+
+    def parts(self) -> dict[str, list[int]]:
+        return {f"networks.{label}.": [label] for label in range(len(self.classes))}
+
+    def encode(self, jets: Jets, rng: np.random.Generator) -> Batch:
+        return {"tokens": self.tensor(self.voxels.tokens(jets)), "label": self.tensor(jets.label)}
+
+    def loss(self, batch: Batch) -> Tensor:
+        tokens, labels = batch["tokens"], batch["label"]
+        return torch.stack(
+            [self.network(k).loss(tokens[labels == k]) for k in labels.unique().tolist()]
+        ).sum()
+
+    def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
+        tokens, log_prob = self.network(label).sample(
+            torch.tensor(uniform[..., :2], device=self.device), top_k
+        )
+        pt, deta, dphi = self.voxels.smear(tokens.cpu().numpy(), uniform[..., 2:])
+        if not with_log_prob:
+            return (pt, deta, dphi), None
+        return (pt, deta, dphi), log_prob.cpu().numpy() + self.voxels.log_density(Jets(pt, deta, dphi))
+
+    def evaluate(self, jets: Jets, label: int, top_k: int | None) -> Tensor:
+        of_tokens = self.network(label).log_prob(self.tensor(self.voxels.tokens(jets)), top_k)
+        return of_tokens.cpu() + torch.from_numpy(self.voxels.log_density(jets))
+
+    def sampling_batch(self) -> int:
+        return batch_size(
+            self.device, 2 * self.settings.layers * self.settings.width * self.cap, cpu_floats=2**27
+        )
+
+    def scoring_batch(self) -> int:
+        return batch_size(self.device, self.settings.feedforward * self.cap, cpu_floats=2**22)

@@ -1,0 +1,1 @@
+"""Plain network modules and the ODE solver."""

@@ -1,0 +1,55 @@
+"""Nearest neighbours within a jet, and the edge features between them."""
+
+import torch
+from torch import Tensor, nn
+
+
+@torch.no_grad()
+def nearest(points: Tensor, mask: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Each particle's `count` nearest others, (jets, slots, count), and which of them exist."""
+    slots = points.shape[1]
+    with torch.autocast(points.device.type, enabled=False):
+        points = points.to(torch.promote_types(points.dtype, torch.float32))
+        if points.shape[2] == 2:
+            # Differences, since the Gram matrix would round away the smallest angles.
+            eta, phi = points.permute(2, 0, 1).contiguous()
+            distance = (eta[:, :, None] - eta[:, None]).square_() + (phi[:, :, None] - phi[:, None]).square_()
+        else:
+            distance = torch.baddbmm(points.square().sum(dim=2)[:, None], points, points.mT, alpha=-2)
+            distance -= distance.diagonal(dim1=1, dim2=2).clone()[..., None]
+    distance.masked_fill_(~mask[:, None], torch.inf).diagonal(dim1=1, dim2=2).fill_(torch.inf)
+    count = min(count, slots)
+    index = _smallest(distance.float().clamp_min_(0), count)
+    exists = torch.arange(count, device=mask.device) < mask.sum(dim=1)[:, None, None] - 1
+    return index, exists & mask[..., None]
+
+
+def _smallest(distance: Tensor, count: int) -> Tensor:
+    """Columns by rising distance. The slot number replaces the lowest bits, so ties go to the harder particle."""
+    low_bits = 1023
+    keys = distance.view(torch.int32).bitwise_and_(~low_bits)
+    keys |= torch.arange(keys.shape[2], dtype=torch.int32, device=keys.device)
+    if keys.is_cuda:
+        return (keys.topk(count, largest=False).values & low_bits).long()
+    keys.numpy().sort(axis=2)  # vectorised, and several times faster than topk
+    return (keys[..., :count] & low_bits).long()
+
+
+class EdgeInput(nn.Module):
+    """A linear map of (x_i, x_j) for each neighbour j of i, applied per particle and not per edge."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.centre = nn.Linear(inputs, outputs)
+        self.difference = nn.Linear(inputs, outputs, bias=False)
+
+    def forward(self, x: Tensor, index: Tensor) -> Tensor:
+        jets, slots, count = index.shape
+        projected = self.difference(x)
+        if jets * slots * slots * count < 2**27 and slots <= 64:
+            pick = projected.new_zeros(jets, slots * count, slots).scatter_(2, index.view(jets, -1, 1), 1)
+            gathered = pick @ projected
+        else:
+            rows = index + slots * torch.arange(jets, device=x.device)[:, None, None]
+            gathered = projected.flatten(0, 1).index_select(0, rows.flatten())
+        return gathered.view(jets, slots, count, -1) + (self.centre(x) - projected)[:, :, None]

@@ -1,0 +1,108 @@
+"""Transport along dx/dt = v(x, t), and ∫ div v dt on the way.
+
+The trajectory is cheap and the divergence dear. So the default, `gauss`, follows the trajectory with
+Runge-Kutta steps and takes the exact divergence at a few Gauss-Legendre nodes alone. `euler` is SURF's scheme.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import Literal, Protocol
+
+import numpy as np
+import torch
+from numpy.polynomial import legendre
+from torch import Tensor
+
+_MOST_DOUBLINGS = 3
+
+
+class Field(Protocol):
+    """A velocity field for a batch of points."""
+
+    def velocity(self, x: Tensor, t: float) -> Tensor: ...
+
+    def divergence(self, x: Tensor, t: float) -> Tensor: ...
+
+    def rows(self, rows: Tensor) -> "Field":
+        """The field for some of the batch."""
+
+
+@cache
+def _quadrature(nodes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Times in (0, 1), and the matrix from values at them to Legendre coefficients, of which the first is ∫."""
+    points, weights = legendre.leggauss(nodes)
+    return (points + 1) / 2, legendre.legvander(points, nodes - 1) * weights[:, None] * (
+        np.arange(nodes) + 0.5
+    )
+
+
+def _runge_kutta(field: Field, x: Tensor, start: float, end: float) -> Tensor:
+    step = end - start
+    first = field.velocity(x, start)
+    second = field.velocity(x.add(first, alpha=step / 2), start + step / 2)
+    third = field.velocity(x.add(second, alpha=step / 2), start + step / 2)
+    fourth = field.velocity(x.add(third, alpha=step), end)
+    return x.add(first + fourth + 2 * (second + third), alpha=step / 6)
+
+
+@dataclass(frozen=True)
+class Solver:
+    method: Literal["gauss", "euler"] = "gauss"
+    nodes: int = 12
+    tolerance: float = 0.05  # nats; a point whose estimated error is larger gets twice the nodes
+    euler_steps: int = 300
+    refinements: int = 0  # fixed-point iterations that make a backward Euler step the forward step's inverse
+
+    def push(self, field: Field, x: Tensor) -> Tensor:
+        """From t = 0 to t = 1."""
+        if self.method == "euler":
+            return self._euler(field, x, backward=False, integrate=False)[0]
+        for start, end in pairwise([0, *_quadrature(self.nodes)[0].tolist(), 1]):
+            x = _runge_kutta(field, x, start, end)
+        return x
+
+    def integrate(self, field: Field, x: Tensor, *, backward: bool) -> tuple[Tensor, Tensor]:
+        """The other end of each trajectory, and ∫₀¹ div v dt along it in float64."""
+        if self.method == "euler":
+            return self._euler(field, x, backward=backward, integrate=True)
+        end, integral, error = _gauss(field, x, self.nodes, backward)
+        rows = torch.arange(len(x), device=x.device)
+        for doubling in range(1, _MOST_DOUBLINGS + 1):
+            rows = rows[error > self.tolerance]
+            if not len(rows):
+                break
+            end[rows], integral[rows], error = _gauss(
+                field.rows(rows), x[rows], self.nodes << doubling, backward
+            )
+        return end, integral
+
+    def _euler(self, field: Field, x: Tensor, *, backward: bool, integrate: bool) -> tuple[Tensor, Tensor]:
+        """Equations 5 to 7 of SURF: in both directions, a step takes the field at its earlier time."""
+        step = 1 / self.euler_steps
+        integral = x.new_zeros(len(x), dtype=torch.float64)
+        for index in reversed(range(self.euler_steps)) if backward else range(self.euler_steps):
+            t, point = index * step, x
+            for _ in range(self.refinements if backward else 0):
+                point = x - step * field.velocity(point, t)
+            if integrate:
+                integral += step * field.divergence(point, t)
+            x = x + (-step if backward else step) * field.velocity(point, t)
+        return x, integral
+
+
+def _gauss(field: Field, x: Tensor, nodes: int, backward: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """The end point, the integral, and an estimate of its error."""
+    times, to_coefficients = _quadrature(nodes)
+    path = [0, *times.tolist(), 1][:: -1 if backward else 1]
+    divergences = []
+    for start, end in pairwise(path):
+        x = _runge_kutta(field, x, start, end)
+        if end != path[-1]:
+            divergences.append(field.divergence(x, end))
+    values = torch.stack(divergences[:: -1 if backward else 1], dim=1).double()
+    coefficients = values @ torch.tensor(to_coefficients, device=x.device)
+    return x, coefficients[:, 0], _ERROR_PER_TAIL * coefficients[:, -3:].square().mean(dim=1).sqrt()
+
+
+_ERROR_PER_TAIL = 0.03

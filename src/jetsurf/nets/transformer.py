@@ -1,0 +1,132 @@
+"""Pre-norm transformer blocks, with a key/value cache for sampling one position at a time."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+
+Activation = Literal["gelu", "relu"]
+
+
+class Cache:
+    """The keys and values of the jets still being sampled."""
+
+    def __init__(self, entries: Tensor) -> None:
+        self.entries = entries  # (layers, 2, jets, heads, positions, head width)
+        self.length = 0
+
+    def keep(self, alive: Tensor) -> Tensor:
+        """Drop finished jets, and return the old row of each new row.
+
+        The last jets move into the gaps, so the copying grows with the jets that end, not those that go on.
+        """
+        count = int(alive.sum())
+        gaps = (~alive[:count]).nonzero()[:, 0]
+        movers = alive[count:].nonzero()[:, 0] + count
+        self.entries[:, :, gaps, :, : self.length] = self.entries[:, :, movers, :, : self.length]
+        self.entries = self.entries[:, :, :count]
+        return torch.arange(count, device=alive.device).index_put_((gaps,), movers)
+
+
+class Block(nn.Module):
+    def __init__(
+        self,
+        width: int,
+        heads: int,
+        feedforward: int,
+        dropout: float = 0,
+        activation: Activation = "gelu",
+        layer_scale: float | None = None,
+    ) -> None:
+        super().__init__()
+        self.heads = heads
+        self.attention_norm = nn.LayerNorm(width)
+        self.attention_in = nn.Linear(width, 3 * width)
+        self.attention_out = nn.Linear(width, width)
+        self.mlp_norm = nn.LayerNorm(width)
+        self.mlp_in = nn.Linear(width, feedforward)
+        self.activation = nn.GELU() if activation == "gelu" else nn.ReLU()
+        self.mlp_out = nn.Linear(feedforward, width)
+        self.dropout = nn.Dropout(dropout)
+        self.scales = None if layer_scale is None else nn.Parameter(torch.full((2, width), layer_scale))
+
+    def project(self, x: Tensor) -> Tensor:
+        """Queries, keys and values, (3, jets, heads, positions, head width)."""
+        return (
+            self.attention_in(self.attention_norm(x)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        )
+
+    def finish(
+        self,
+        x: Tensor,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        mask: Tensor | None = None,
+        causal: bool = False,
+    ) -> Tensor:
+        dropout = self.dropout.p if self.training else 0
+        attended = scaled_dot_product_attention(query, key, value, mask, dropout, causal)
+        x = self._add(x, self.attention_out(attended.transpose(1, 2).flatten(2)), 0)
+        return self._add(x, self.mlp_out(self.activation(self.mlp_in(self.mlp_norm(x)))), 1)
+
+    def _add(self, x: Tensor, update: Tensor, branch: int) -> Tensor:
+        update = self.dropout(update)
+        return x + (update if self.scales is None else update * self.scales[branch].to(update.dtype))
+
+    def forward(self, x: Tensor, mask: Tensor | None = None, causal: bool = False) -> Tensor:
+        """`mask` is boolean or an additive bias, and broadcasts to (jets, heads, queries, keys)."""
+        query, key, value = self.project(x)
+        return self.finish(x, query, key, value, mask, causal)
+
+    def summarise(self, token: Tensor, x: Tensor, present: Tensor) -> Tensor:
+        """Update a class `token`, (jets, 1, width), that attends to itself and to the particles `present`."""
+        query, key, value = self.project(torch.cat([token, x], dim=1))
+        mask = nn.functional.pad(present, (1, 0), value=True)[:, None, None]
+        return self.finish(token, query[:, :, :1], key, value, mask)
+
+
+class CausalTransformer(nn.Module):
+    """GPT-2's trunk, from embeddings to hidden states. Padding follows the jet, so causality hides it."""
+
+    def __init__(
+        self, layers: int, width: int, heads: int, feedforward: int, dropout: float, activation: Activation
+    ) -> None:
+        super().__init__()
+        self.heads = heads
+        self.dropout = nn.Dropout(dropout)
+        self.blocks = nn.ModuleList(
+            Block(width, heads, feedforward, dropout, activation) for _ in range(layers)
+        )
+        self.norm = nn.LayerNorm(width)
+        for name, module in self.blocks.named_modules():
+            if isinstance(module, nn.Linear):
+                nn.init.normal_(
+                    module.weight, std=0.02 / (2 * layers) ** 0.5 if name.endswith("out") else 0.02
+                )
+                nn.init.zeros_(module.bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.dropout(x)
+        for block in self.blocks:
+            x = block(x, causal=True)
+        return self.norm(x)
+
+    def new_cache(self, jets: int, positions: int) -> Cache:
+        like = self.norm.weight
+        return Cache(
+            like.new_empty(len(self.blocks), 2, jets, self.heads, positions, len(like) // self.heads)
+        )
+
+    def step(self, x: Tensor, cache: Cache) -> Tensor:
+        """The hidden state, (jets, width), at the position after those in `cache`."""
+        x = x[:, None]
+        cache.length += 1
+        for block, entries in zip(self.blocks, cache.entries, strict=True):
+            assert isinstance(block, Block)
+            projected = block.project(x)
+            entries[:, :, :, cache.length - 1] = projected[1:, :, :, 0]
+            key, value = entries[:, :, :, : cache.length]
+            x = block.finish(x, projected[0], key, value)
+        return self.norm(x[:, 0])

@@ -1,0 +1,83 @@
+"""GPT-2 over voxel tokens."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from jetsurf.nets.next_token import OPENING, STOP, Head
+from jetsurf.nets.transformer import CausalTransformer
+
+
+class VoxelGpt(nn.Module):
+    """One embedding serves as input and as head. Row 0 is both the start of a jet and its stop."""
+
+    def __init__(
+        self, shape: tuple[int, ...], cap: int, trunk: CausalTransformer, smooth_start: bool
+    ) -> None:
+        super().__init__()
+        width = len(trunk.norm.weight)
+        self.voxels_per_bin = shape[1] * shape[2]
+        self.embedding = nn.Parameter(0.02 * torch.randn(1 + math.prod(shape), width))
+        self.positions = nn.Parameter(0.02 * torch.randn(cap, width))
+        self.trunk = trunk
+        if smooth_start:
+            self.embedding.data[1:] = _plane_waves(shape, width)
+
+    @property
+    def head(self) -> Head:
+        return Head(self.embedding, self.voxels_per_bin)
+
+    def _embed(self, previous: Tensor, positions: slice | int) -> Tensor:
+        return nn.functional.embedding(previous, self.embedding) + self.positions[positions]
+
+    def _ceiling(self, previous: Tensor) -> Tensor:
+        return torch.where(previous == STOP, OPENING, (previous - 1) // self.voxels_per_bin)
+
+    def predictions(self, tokens: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
+        """Where a jet makes a choice, and (hidden state, ceiling, chosen token) there.
+
+        A jet that reaches the cap makes no choice to stop.
+        """
+        previous = nn.functional.pad(tokens, (1, 0))[:, : len(self.positions)]
+        target = nn.functional.pad(tokens, (0, 1))[:, : len(self.positions)]
+        chooses = previous != STOP
+        chooses[:, 0] = True
+        hidden = self.trunk(self._embed(previous, slice(previous.shape[1])))
+        return chooses, (hidden[chooses], self._ceiling(previous[chooses]), target[chooses])
+
+    def loss(self, tokens: Tensor) -> Tensor:
+        return self.head.loss(*self.predictions(tokens)[1])
+
+    def log_prob(self, tokens: Tensor, top_k: int | None) -> Tensor:
+        chooses, choices = self.predictions(tokens)
+        terms = torch.zeros_like(chooses, dtype=torch.float64)
+        terms[chooses] = self.head.log_prob(*choices, top_k).double()
+        return terms.sum(dim=1)
+
+    def sample(self, uniform: Tensor, top_k: int | None) -> tuple[Tensor, Tensor]:
+        """Tokens, (jets, cap), and their ln p, from `uniform` of shape (jets, cap, 2)."""
+        jets, cap, _ = uniform.shape
+        tokens = torch.zeros(jets, cap, dtype=torch.long, device=uniform.device)
+        log_prob = uniform.new_zeros(jets)
+        rows, previous = torch.arange(jets, device=uniform.device), tokens[:, 0].clone()
+        cache = self.trunk.new_cache(jets, cap)
+        for position in range(cap):
+            hidden = self.trunk.step(self._embed(previous, position), cache)
+            previous, term = self.head.sample(hidden, self._ceiling(previous), uniform[rows, position], top_k)
+            tokens[rows, position] = previous
+            log_prob[rows] += term
+            kept = cache.keep(previous != STOP)
+            if not len(kept):
+                break
+            rows, previous = rows[kept], previous[kept]
+        return tokens, log_prob
+
+
+def _plane_waves(shape: tuple[int, ...], width: int) -> Tensor:
+    """Embeddings under which near voxels start alike, so that a short run need not learn each one apart."""
+    grid = torch.cartesian_prod(*(torch.linspace(-1, 1, size) for size in shape))
+    waves = torch.randn(3, width) * torch.logspace(0, 1, width)
+    along_pt = torch.arange(width) % 3 == 0
+    waves *= torch.stack([along_pt, ~along_pt, ~along_pt])
+    return 0.1 * torch.cos(grid @ waves + 2 * math.pi * torch.rand(width))

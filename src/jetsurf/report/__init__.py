@@ -1,0 +1,1 @@
+"""Results to figures and a page. It computes no physics."""

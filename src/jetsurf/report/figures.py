@@ -1,0 +1,160 @@
+"""Figures in the field's style, each with the arrays that it shows."""
+
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.style
+import mplhep
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from jetsurf.stats.estimate import spell
+
+COLOURS = ("#1845fb", "#c91f16", "#578d1a", "#c849a9", "#ff5e02", "#656364")
+_STYLE = {
+    "font.size": 15,
+    "axes.labelsize": 16,
+    "xtick.labelsize": 14,
+    "ytick.labelsize": 14,
+    "legend.fontsize": 12.5,
+    "font.family": ["TeX Gyre Heros", "DejaVu Sans"],
+    "text.parse_math": False,  # class and file names stay text
+    "axes.linewidth": 1.2,
+    "xtick.major.size": 8,
+    "ytick.major.size": 8,
+    "xtick.minor.size": 4,
+    "ytick.minor.size": 4,
+    "svg.hashsalt": "jetsurf",
+    "svg.fonttype": "path",
+    "pdf.fonttype": 3,
+    "savefig.bbox": "standard",
+}
+_NO_DATE: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+FORMATS = tuple(_NO_DATE)
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    with matplotlib.style.context([mplhep.style.ROOT, _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+@dataclass(frozen=True)
+class Drawing:
+    figure: Figure
+    arrays: dict[str, np.ndarray]
+
+    def image(self, kind: str) -> bytes:
+        buffer = io.BytesIO()
+        with _style():
+            self.figure.savefig(buffer, format=kind, metadata=_NO_DATE[kind], dpi=110)
+        return buffer.getvalue()
+
+    def npz(self) -> bytes:
+        buffer = io.BytesIO()
+        np.savez(buffer, allow_pickle=False, **self.arrays)
+        return buffer.getvalue()
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    colour: str
+    dashes: str = "-"
+
+
+def _log_axis(axes: Axes) -> None:
+    axes.set_yscale("log")
+    low, high = axes.get_ylim()
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,), numticks=9))
+    axes.yaxis.set_major_formatter(FuncFormatter(_power_of_ten))
+    axes.yaxis.set_minor_formatter(NullFormatter())
+
+
+def _power_of_ten(value: float, _: int) -> str:
+    if 1e-3 < value < 1e5 or f"{value:e}"[0] != "1":
+        return f"{value:g}"
+    return "10" + str(round(np.log10(value))).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+
+
+def roc_figure(
+    curves: Mapping[str, Any],
+    lines: Mapping[str, Line],
+    pair: Sequence[str],
+    title: str,
+    ratio_label: str = "",
+) -> Drawing:
+    """Rejection against efficiency with 68% bands and, under it, each curve over the baseline."""
+    arrays = {}
+    with _style():
+        figure = Figure(figsize=(8.5, 8.5 if ratio_label else 6.5), layout="constrained")
+        panels = (
+            figure.subplots(2, sharex=True, height_ratios=(3, 1.1)) if ratio_label else [figure.subplots()]
+        )
+        handles, labels = [], []
+        for name, line in lines.items():
+            curve = curves[name]
+            arrays["efficiency"] = efficiency = np.array(curve["efficiency"])
+            bands = {
+                "rejection": curve["rejection"],
+                "ratio": curve.get("over_baseline", {}).get("rejection"),
+            }
+            for axes, (quantity, band) in zip(panels, bands.items(), strict=False):
+                if band is None:
+                    axes.axhline(1, color=line.colour)
+                    continue
+                value, low, high = (np.array(band[part], dtype=float) for part in ("value", "low", "high"))
+                arrays |= {
+                    f"{name}_{quantity}{end}": x for end, x in (("", value), ("_low", low), ("_high", high))
+                }
+                (handle,) = axes.plot(efficiency, value, line.dashes, color=line.colour, linewidth=2)
+                axes.fill_between(efficiency, low, high, color=line.colour, alpha=0.14, linewidth=0)
+                if quantity == "rejection":
+                    handles.append(handle)
+                    labels.append(line.label + (f" (R50 {spell(curve['r50'])})" if "r50" in curve else ""))
+        top = max(np.nanmax(x, initial=10) for key, x in arrays.items() if key.endswith("_rejection"))
+        panels[0].set(
+            ylim=(1, top ** (1.12 + 0.03 * len(lines))), xlim=(0.1, 1), ylabel=f"Rejection of {pair[1]} jets"
+        )
+        panels[0].legend(handles, labels, loc="upper right")
+        panels[0].set_title(title, fontsize=13, loc="left")
+        panels[-1].set_xlabel(f"Efficiency for {pair[0]} jets")
+        if ratio_label:
+            ratios = np.concatenate([x for key, x in arrays.items() if key.endswith("_ratio")])
+            panels[1].set_ylim(np.nanmin(ratios, initial=0.7) / 1.4, np.nanmax(ratios, initial=1.4) * 1.4)
+            panels[1].set_ylabel(ratio_label, fontsize=13, loc="center")
+        for axes in panels:
+            _log_axis(axes)
+    return Drawing(figure, arrays)
+
+
+def loss_figure(models: Mapping[str, Any], titles: Mapping[str, str]) -> Drawing:
+    """Training and validation loss per class. The untrained model's loss, which would dwarf them, is left out."""
+    arrays = {}
+    with _style():
+        rows = (len(titles) + 1) // 2
+        figure = Figure(figsize=(11, 3.8 * rows), layout="constrained")
+        for index, (name, title) in enumerate(titles.items(), 1):
+            axes, history = figure.add_subplot(rows, 2, index), models[name]["history"]
+            arrays[f"{name}_step"] = steps = np.array([entry["step"] for entry in history])
+            handles = {}
+            for jet_class, colour in zip(history[0]["validation"], COLOURS, strict=False):
+                for split, dashes in (("train", "--"), ("validation", ".-")):
+                    losses = np.array([entry[split].get(jet_class, np.nan) for entry in history])
+                    arrays[f"{name}_{split}_{jet_class}"] = losses
+                    (handles[f"{split}, {jet_class}"],) = axes.plot(
+                        steps[1:], losses[1:], dashes, color=colour
+                    )
+            axes.set(xlabel="Step", ylabel="Loss")
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+            axes.set_title(title, fontsize=14, loc="left")
+            if index == 1:
+                figure.legend(handles.values(), handles, loc="outside lower center", ncols=4)
+    return Drawing(figure, arrays)

@@ -1,0 +1,65 @@
+"""Writing a study's page, results and figures."""
+
+import base64
+import json
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import jinja2
+
+from jetsurf.base import files
+from jetsurf.stats.estimate import spell
+
+PAGE = "report.html"
+RESULTS = "results.json"
+
+
+def _wording(results: dict[str, Any]) -> ModuleType:
+    return import_module(f"jetsurf.report.{results['study']}")
+
+
+def summary(results: dict[str, Any]) -> str:
+    """The answer, for a terminal."""
+    wording = _wording(results)
+    findings = [f"{claim}\n  {detail}" for claim, detail in wording.answer(results)]
+    return "\n".join([*findings, *wording.warnings(results)])
+
+
+def render(results: dict[str, Any]) -> dict[str, bytes]:
+    """Every file of the report, by name."""
+    wording = _wording(results)
+    drawings = wording.figures(results)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("jetsurf.report"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters["spell"] = spell
+    images = {name: base64.b64encode(drawing.image("svg")).decode() for name, drawing in drawings.items()}
+    page = environment.get_template(f"{results['study']}.html").render(
+        results=results, wording=wording, images=images
+    )
+    return {
+        **{f"{name}.pdf": drawing.image("pdf") for name, drawing in drawings.items()},
+        **{f"{name}.npz": drawing.npz() for name, drawing in drawings.items()},
+        PAGE: page.encode(),
+        RESULTS: (json.dumps(results, indent=1, allow_nan=False) + "\n").encode(),
+    }
+
+
+def publish(results: dict[str, Any], out: Path) -> None:
+    """Put the report in `out`. Files that it would change move to `earlier/` first, so none is lost."""
+    report = render(results)
+    changed = {name: content for name, content in report.items() if not _holds(out / name, content)}
+    if replaced := [name for name in changed if (out / name).exists()]:
+        numbers = [int(folder.name) for folder in out.glob("earlier/*") if folder.name.isdecimal()]
+        archive = out / "earlier" / str(max(numbers, default=0) + 1)
+        archive.mkdir(parents=True)
+        for name in replaced:
+            (out / name).rename(archive / name)
+    for name, content in changed.items():
+        files.write_bytes(out / name, content)
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    return path.exists() and path.read_bytes() == content

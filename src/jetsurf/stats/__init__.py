@@ -1,0 +1,1 @@
+"""ROC curves and checks, on arrays. No torch."""

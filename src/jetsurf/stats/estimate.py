@@ -1,0 +1,71 @@
+"""A number with its error."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from scipy.special import ndtri
+
+ONE_SIGMA = 0.6826894921370859
+BOUND_LEVEL = 0.95
+
+
+def sigmas(level: float) -> float:
+    """The half-width of a central Gaussian interval."""
+    return float(ndtri((1 + level) / 2))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`value` with a 68% interval from `low` to `high`, of which `error` is half the width.
+
+    Where `bound` is set, the data gave no estimate, and `value` is a 95% limit on that side.
+    """
+
+    value: float
+    error: float
+    low: float
+    high: float
+    bound: Literal["lower", "upper"] | None = None
+
+    @staticmethod
+    def linear(value: float, error: float) -> "Estimate":
+        return Estimate(float(value), float(error), float(value - error), float(value + error))
+
+    @staticmethod
+    def logarithmic(value: float, log_error: float) -> "Estimate":
+        low, high = value * math.exp(-log_error), value * math.exp(log_error)
+        return Estimate(value, (high - low) / 2, low, high)
+
+    @staticmethod
+    def limit(value: float, side: Literal["lower", "upper"]) -> "Estimate":
+        return Estimate(value, math.nan, *((value, math.inf) if side == "lower" else (0, value)), side)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in asdict(self).items()
+        }
+
+    def __str__(self) -> str:
+        return spell(self.to_json())
+
+
+def spell(estimate: dict[str, Any] | None, scale: float = 1, unit: str = "") -> str:
+    """An estimate from `to_json`, to the digits that its error supports."""
+    if estimate is None:
+        return "undetermined"
+    value = estimate["value"] * scale
+    if estimate["bound"]:
+        return f"{'>' if estimate['bound'] == 'lower' else '<'} {_rounded(value, value / 10)}{unit}"
+    error = estimate["error"] * scale
+    above, below = estimate["high"] * scale - value, value - estimate["low"] * scale
+    if above > 1.5 * below > 0:
+        return f"{_rounded(value, below)} +{_rounded(above, below)} −{_rounded(below, below)}{unit}"
+    return f"{_rounded(value, error)} ± {_rounded(error, error)}{unit}"
+
+
+def _rounded(value: float, error: float) -> str:
+    digits = 1 - math.floor(math.log10(error)) if error > 0 else 3
+    if abs(value) >= 1e7:
+        return f"{value:.2g}"
+    return f"{round(value, digits):,.{min(max(digits, 0), 8)}f}"

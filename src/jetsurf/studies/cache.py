@@ -1,0 +1,59 @@
+"""A study's folder: one subfolder per stage, named after everything that the stage depends on."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from jetsurf.base import files
+from jetsurf.base.errors import JetsurfError
+from jetsurf.base.progress import say
+from jetsurf.training.team import Team
+
+FORMAT = 1
+MARKER = "study.json"
+_DONE = "stage.json"
+
+
+class Cache:
+    def __init__(self, folder: Path, team: Team) -> None:
+        self.folder, self.team = folder, team
+        self.stages: dict[str, dict[str, Any]] = {}  # those of this run, by title
+
+    def stage(self, title: str, kind: str, inputs: Any, output: str, make: Callable[[Path], object]) -> Path:
+        """The path of a stage's `output`, which `make` writes unless it is there.
+
+        `inputs` name earlier stages by the fingerprints of what they made, so a stage that is made again
+        with another result renews everything after it. The title is no part of the key: studies share stages.
+        """
+        folder = self.folder / "stages" / f"{kind}-{files.digest(FORMAT, kind, inputs)[:16]}"
+        cached = self.team.by_leader(lambda: (folder / _DONE).exists() and (folder / output).exists())
+        say(f"{title}: done before" if cached else f"{title} ...")
+        if not cached:
+            started = time.monotonic()
+            make(folder / output)
+            record = {"format": FORMAT, "inputs": inputs, "seconds": time.monotonic() - started}
+            self.team.by_leader(lambda: files.write_json(folder / _DONE, record))
+        seconds = self.team.by_leader(lambda: files.read_versioned(folder / _DONE, FORMAT)["seconds"])
+        self.stages[title] = {
+            "path": (folder / output).relative_to(self.folder).as_posix(),
+            "seconds": seconds,
+        }
+        return folder / output
+
+
+@contextmanager
+def open_cache(folder: Path, team: Team) -> Iterator[Cache]:
+    def claim() -> None:
+        if (folder / MARKER).exists():
+            files.read_versioned(folder / MARKER, FORMAT)
+        elif files.has_content(folder):
+            raise JetsurfError(f"{folder} holds other files than a study's; choose a new or empty folder")
+        else:
+            files.write_json(folder / MARKER, {"format": FORMAT})
+        files.remove_drafts(folder)
+
+    with team.owning(folder):
+        team.by_leader(claim)
+        yield Cache(folder, team)

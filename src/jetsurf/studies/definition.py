@@ -1,0 +1,61 @@
+"""What every study has: settings, presets and a recipe."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from jetsurf.base import limits
+from jetsurf.base.errors import JetsurfError
+from jetsurf.base.settings import Settings
+from jetsurf.models.model import Model
+from jetsurf.studies.stages import Sample, Stages
+from jetsurf.training.settings import Recipe
+
+
+class StudySettings(Settings):
+    preset: str = "small"
+    seed: int = Field(0, ge=0)
+    cap: int = Field(40, ge=1, le=limits.CONSTITUENTS)
+    signal: str | None = Field(None, coerce_numbers_to_str=True)
+    background: str | None = Field(None, coerce_numbers_to_str=True)
+
+    def recipe(self, role: str, interface: type[Model] = Model) -> Recipe:
+        """The model that the table `role` describes: a kind, a preset, and changes to it."""
+        changes = dict(getattr(self, role))
+        kind, preset = (
+            changes.pop("kind"),
+            changes.pop("preset", "paper" if self.preset == "paper" else "small"),
+        )
+        try:
+            if "cap" in changes:
+                raise JetsurfError("models are compared on the same jets, so set `cap` for the whole study")
+            recipe = Recipe.resolve(kind, preset, changes | {"cap": self.cap})
+            if not issubclass(recipe.kind, interface):
+                raise JetsurfError(f"{kind} is not a {interface.__name__.lower()}")
+        except JetsurfError as error:
+            raise JetsurfError(f"[{role}] {error}") from None
+        return recipe
+
+
+@dataclass(frozen=True)
+class Study:
+    settings: type[StudySettings]
+    presets: dict[str, dict[str, Any]]
+    run: Callable[[Stages, Any, Sample], dict[str, Any]]
+
+
+def summarise_model(model: Model) -> dict[str, Any]:
+    """All but the timings, which differ from run to run."""
+    record = {name: value for name, value in model.record.items() if name != "seconds"}
+    history = [
+        {name: value for name, value in entry.items() if name != "seconds"} for entry in record["history"]
+    ]
+    return record | {
+        "kind": model.kind,
+        "fingerprint": model.fingerprint,
+        "parameters": sum(weights.numel() for weights in model.parameters()),
+        "settings": model.settings.model_dump(mode="json") | record["settings"],
+        "history": history,
+    }

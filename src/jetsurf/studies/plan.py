@@ -1,0 +1,76 @@
+"""From a study's name or TOML file, and the user's changes, to checked settings."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from jetsurf.base import limits
+from jetsurf.base.errors import JetsurfError, reading
+from jetsurf.base.files import PathLike, as_path
+from jetsurf.base.settings import check_names
+from jetsurf.studies.definition import Study, StudySettings
+from jetsurf.training.settings import overlay
+
+STUDIES = ("surf",)
+_READING_OPTIONS = ("label", "classes", "columns", "tree")
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    study: Study
+    settings: StudySettings
+    data: list[str]  # from the TOML file
+    reading: dict[str, Any]
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    with reading(path):
+        limits.check(path.stat().st_size, limits.DESCRIPTION_BYTES, "bytes")
+        try:
+            return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except tomllib.TOMLDecodeError as error:
+            raise JetsurfError(f"not valid TOML: {error}") from None
+
+
+def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for name, value in changes.items():
+        old = merged.get(name)
+        if isinstance(old, dict) and isinstance(value, Mapping):
+            # Another kind or preset starts afresh, since the old one's settings may mean nothing to it.
+            fresh = value.get("kind", old.get("kind")) != old.get("kind") or "preset" in value
+            merged[name] = overlay({key: old[key] for key in old if key == "kind" or not fresh}, value)
+        else:
+            merged[name] = value
+    return merged
+
+
+def _beside(toml: Path, entry: Any) -> str:
+    """Paths in a TOML file are relative to it."""
+    if not isinstance(entry, str):
+        raise JetsurfError(f"{toml}: data must be paths, not {entry!r}")
+    name, equals, path = entry.partition("=")
+    if not equals or "/" in name or (toml.parent / entry).exists():
+        name, equals, path = "", "", entry
+    return f"{name}{equals}{toml.parent / as_path(path)}"
+
+
+def make_plan(name_or_toml: PathLike, changes: Mapping[str, Any]) -> Plan:
+    name, written, data = str(name_or_toml), {}, []
+    if name not in STUDIES and (name.lower().endswith(".toml") or as_path(name).is_file()):
+        path = as_path(name)
+        written = _read_toml(path)
+        name, listed = written.pop("study", "surf"), written.pop("data", [])
+        data = [_beside(path, entry) for entry in (listed if isinstance(listed, list) else [listed])]
+    check_names([name], STUDIES, "study")
+    study: Study = import_module(f"jetsurf.studies.{name}").STUDY
+    changes = {key: value for key, value in changes.items() if value is not None}
+    preset = changes.get("preset", written.get("preset", "small"))
+    check_names([preset], study.presets, "preset")
+    values = _merge(_merge(study.presets[preset], written), changes) | {"preset": preset}
+    options = {key: values.pop(key) for key in _READING_OPTIONS if key in values}
+    return Plan(name, study, study.settings.parse(values), data, options)

@@ -1,0 +1,253 @@
+"""The training loop of every model."""
+
+import math
+import time
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from jetsurf.base.errors import DivergenceError, reading
+from jetsurf.base.progress import Update, progress, say
+from jetsurf.base.seeds import derive_seed, generator
+from jetsurf.jets import Jets
+from jetsurf.models import storage
+from jetsurf.models.model import Model
+from jetsurf.nets.hardware import has_fast_bfloat16
+from jetsurf.training import curves
+from jetsurf.training.batches import Batches
+from jetsurf.training.optimizers import Optimizers
+from jetsurf.training.settings import STEADY_SHARE, TrainingSettings
+from jetsurf.training.signals import deferring_signals
+from jetsurf.training.spool import Rows
+from jetsurf.training.team import Team
+
+_BLOW_UP = 1000  # a loss this many times the untrained model's has diverged, finite or not
+_PLATEAU_CUT = 0.1
+_MEASURED_TRAINING_JETS = 50_000
+
+
+@dataclass
+class Position:
+    """How far a run has come. With the weights and the optimisers, it is all that resuming needs."""
+
+    total: int | None  # unknown until a budget in minutes has been turned into steps
+    step: int = 0
+    seconds: float = 0
+    rate_scale: float = 1
+    stale: int = 0  # validations since any part improved
+    best_loss: dict[str, float] = field(default_factory=dict)
+    best_step: dict[str, int] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass
+class Trainer:
+    """All randomness is drawn from (seed, step), so a checkpoint needs no generator state."""
+
+    model: Model
+    settings: TrainingSettings
+    batches: Batches
+    validation: Rows
+    seed: int
+    folder: Path
+    team: Team
+    checkpoint_minutes: float
+    tensorboard: bool
+
+    def __post_init__(self) -> None:
+        settings, device = self.settings, self.model.device
+        self.mixed = settings.precision == "bfloat16" or (
+            settings.precision == "auto" and has_fast_bfloat16(device)
+        )
+        self.optimizers = Optimizers(self.model, settings)
+        self.parameters = list(self.model.parameters())
+        self.checkpoint = self.folder / storage.CHECKPOINT
+        self.best: dict[str, torch.Tensor] = {}
+        in_epochs = None if settings.epochs is None else math.ceil(settings.epochs * self.batches.per_epoch)
+        self.position = Position(settings.steps or in_epochs)
+        measured = min(self.validation.count, _MEASURED_TRAINING_JETS)
+        self.measured_training_jets = self.batches.sample()[np.arange(min(measured, self.batches.rows.count))]
+        if self.team.by_leader(self.checkpoint.exists):
+            self._restore()
+        self.replica: nn.Module = self.model
+        if self.team.size > 1:
+            self.replica = nn.parallel.DistributedDataParallel(
+                self.model, find_unused_parameters=len(self.model.parts()) > 1
+            )
+
+    def gradient(self, step: int) -> float:
+        """Leave the gradient of one batch's mean loss in the model, and return this process's share of the loss."""
+        jets = self.batches[step]
+        batch = self.model.encode(jets, generator(self.seed, "step", step))
+        share = {name: values[self.team.rank :: self.team.size] for name, values in batch.items()}
+        _seed_dropout(self.model.device, derive_seed(self.seed, "dropout", step, self.team.rank))
+        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.mixed):
+            loss = self.replica(share) / len(jets)
+        (loss * self.team.size).backward()  # DistributedDataParallel averages over processes
+        return loss.item()
+
+    def run(self) -> None:
+        """Train until the budget is spent or validation stalls, and leave the best weights in the model."""
+        position, minutes = self.position, self.settings.minutes
+        started, saved = time.monotonic() - position.seconds, time.monotonic()
+        every = self.settings.validate_every or self.batches.per_epoch
+        with (
+            deferring_signals() as request,
+            progress(f"training {self.model.kind}", 1, self._share_done()) as update,
+        ):
+            if not position.history:
+                self._validate()
+                self._save()
+            while not self._finished():
+                loss = self.gradient(position.step)
+                norm = nn.utils.clip_grad_norm_(self.parameters, self.settings.clip, foreach=True).item()
+                now = time.monotonic()
+                overdue = now - saved >= 60 * self.checkpoint_minutes
+                # Every process acts on the leader's clock, and on anyone's signal.
+                loss, position.seconds, overdue, stopping = self.team.sum(  # type: ignore[assignment]
+                    loss, self.team.leads * (now - started), overdue, request.signal
+                )
+                self._check(loss if math.isfinite(norm) else math.nan)
+                self.optimizers.step(self._rate())
+                position.step += 1
+                steady = STEADY_SHARE[self.settings.schedule]
+                if position.total is None and minutes and position.seconds >= steady * 60 * minutes:
+                    position.total = position.step * round(1 / steady)
+                validating = position.step % every == 0 or position.step == position.total
+                if validating:
+                    self._validate()
+                if validating or overdue or stopping:
+                    self._save()
+                    saved = time.monotonic()
+                if stopping:
+                    say(f"Stopped at step {position.step:,}. The same command goes on from there.")
+                    request.exit()
+                self._report(update, loss)
+        if request.signal:
+            request.exit()
+        self.model.load_state_dict(self.best)
+        self.model.eval()
+
+    def record(self) -> dict[str, Any]:
+        position = self.position
+        return {
+            "steps": position.total or 2 * position.step * round(1 / STEADY_SHARE[self.settings.schedule]),
+            "steps_done": position.step,
+            "best_step": position.best_step,
+            "seconds": position.seconds,
+            "precision": "bfloat16" if self.mixed else "float32",
+            "device": self.model.device.type,
+            "processes": self.team.size,
+            "training_jets": self.batches.rows.count,
+            "validation_jets": self.validation.count,
+            "history": position.history,
+        }
+
+    def _rate(self) -> float:
+        return self.settings.rate(self.position.step, self.position.total) * self.position.rate_scale
+
+    def _finished(self) -> bool:
+        return self.position.step == self.position.total or self.position.stale == self.settings.patience
+
+    def _share_done(self) -> float:
+        if self.position.total is None:
+            return self.position.seconds / (60 * (self.settings.minutes or 1))
+        return self.position.step / self.position.total
+
+    def _report(self, update: Update, loss: float) -> None:
+        validation = np.mean(list(self.position.history[-1]["validation"].values()))
+        update(
+            self._share_done(), f"step {self.position.step:,}, loss {loss:.4g}, validation {validation:.4g}"
+        )
+
+    def _check(self, loss: float) -> None:
+        untrained = (
+            max(map(abs, self.position.history[0]["validation"].values())) if self.position.history else loss
+        )
+        if not math.isfinite(loss) or loss > _BLOW_UP * (abs(untrained) + 1):
+            raise DivergenceError(
+                f"the loss diverged to {loss:.3g} at step {self.position.step:,}; try a lower learning_rate. "
+                f"The last good weights are in {self.checkpoint}"
+            )
+
+    def _mean_losses(self, batches: Iterable[Jets]) -> dict[str, float]:
+        """Per class, in float32, without dropout, and with the same noise every time."""
+        classes = self.model.classes
+        sums = np.zeros((2, len(classes)))
+        for index, jets in enumerate(batches):
+            if index % self.team.size == self.team.rank:
+                for label in np.unique(jets.label).tolist():
+                    own = jets[jets.label == label]
+                    batch = self.model.encode(own, generator(self.seed, "validation", index, label))
+                    sums[:, label] += self.model.loss(batch).item(), len(own)
+        totals, counts = np.reshape(self.team.sum(*sums.ravel()), sums.shape)
+        return {
+            name: total / count for name, total, count in zip(classes, totals, counts, strict=True) if count
+        }
+
+    def _validate(self) -> None:
+        position, size, sample = self.position, self.batches.size, self.measured_training_jets
+        self.model.eval()
+        with torch.no_grad():
+            validation = self._mean_losses(self.validation.in_order(size))
+            train = self._mean_losses(sample[start : start + size] for start in range(0, len(sample), size))
+        self.model.train()
+        self._check(sum(validation.values()) / len(validation) + 0 * sum(train.values()))
+        position.stale += 1
+        for prefix, labels in self.model.parts().items():
+            loss = float(np.mean([validation[self.model.classes[label]] for label in labels]))
+            if loss < position.best_loss.get(prefix, math.inf):
+                position.best_loss[prefix], position.best_step[prefix], position.stale = (
+                    loss,
+                    position.step,
+                    0,
+                )
+                weights = self.model.state_dict()
+                self.best |= {name: weights[name].clone() for name in weights if name.startswith(prefix)}
+        entry = {
+            "step": position.step,
+            "epoch": position.step / self.batches.per_epoch,
+            "seconds": position.seconds,
+        }
+        position.history.append(
+            entry | {"learning_rate": self._rate(), "train": train, "validation": validation}
+        )
+        if (
+            self.settings.schedule == "plateau"
+            and position.stale
+            and not position.stale % self.settings.plateau_patience
+        ):
+            position.rate_scale *= _PLATEAU_CUT
+
+    def _save(self) -> None:
+        def write() -> None:
+            groups = {"weights": self.model.state_dict(), "best": self.best}
+            tensors = {
+                f"{group}/{name}": value for group, named in groups.items() for name, value in named.items()
+            }
+            description = storage.describe(self.model) | {"position": asdict(self.position)}
+            storage.write_tensors(self.checkpoint, tensors | self.optimizers.tensors(), description)
+            curves.write_lines(self.folder, self.position.history)
+            if self.tensorboard:
+                curves.write_tensorboard(self.folder, self.position.history)
+
+        self.team.by_leader(write)
+
+    def _restore(self) -> None:
+        groups, description = storage.read_checkpoint(self.checkpoint)
+        with reading(self.checkpoint):
+            self.model.load_state_dict(groups["weights"])
+            self.optimizers.restore(groups)
+            self.best, self.position = groups["best"], Position(**description["position"])
+        say(f"Going on from step {self.position.step:,}.")
+
+
+def _seed_dropout(device: torch.device, seed: int) -> None:
+    (
+        torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+    ).manual_seed(seed)

@@ -1,0 +1,151 @@
+"""`train`: one call, one folder, one model."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from jetsurf.base import files
+from jetsurf.base.errors import JetsurfError
+from jetsurf.base.seeds import derive_seed
+from jetsurf.base.settings import whole_number
+from jetsurf.io.reading import stream
+from jetsurf.io.stream import JetStream, report_empty
+from jetsurf.models import storage
+from jetsurf.models.model import Model, Survey
+from jetsurf.models.registry import build
+from jetsurf.nets.hardware import choose_device
+from jetsurf.training.batches import Batches
+from jetsurf.training.curves import check_tensorboard
+from jetsurf.training.loop import Trainer
+from jetsurf.training.settings import Recipe
+from jetsurf.training.spool import Spool, write_spool
+from jetsurf.training.team import Team
+
+_FORMAT = 1
+_CALL = "run.json"
+
+
+def train(
+    kind: str,
+    jets: Any,
+    out: files.PathLike | None = None,
+    *,
+    preset: str = "small",
+    seed: int = 0,
+    device: str = "auto",
+    checkpoint_minutes: float = 5,
+    tensorboard: bool = False,
+    **settings: Any,
+) -> Model:
+    """Train a model on all classes of `jets`, and store it in the folder `out`.
+
+    The same call on the same `out` resumes, or returns the finished model. Another call there is refused.
+
+    Args:
+        kind: the name of a density or a tagger.
+        jets: `Jets`, a `jetsurf.stream`, or paths. Streams and paths are never held in memory.
+        settings: a budget (`steps`, `epochs` or `minutes`), and any other change to the preset.
+    """
+    recipe = Recipe.resolve(kind, preset, settings)
+    seed, source = whole_number(seed, "seed", 0), stream(jets)
+    if tensorboard:
+        check_tensorboard()
+    if out is not None:
+        return train_recipe(recipe, source, files.as_path(out), seed, device, checkpoint_minutes, tensorboard)
+    if Team.join(device).size > 1:
+        raise JetsurfError("under torchrun, training needs `out`, a folder that all processes can reach")
+    with tempfile.TemporaryDirectory() as scratch:
+        return train_recipe(recipe, source, Path(scratch), seed, device, checkpoint_minutes, tensorboard)
+
+
+def train_recipe(
+    recipe: Recipe,
+    source: JetStream,
+    out: Path,
+    seed: int,
+    device: str = "auto",
+    checkpoint_minutes: float = 5,
+    tensorboard: bool = False,
+) -> Model:
+    chosen, team = choose_device(device), Team.join(device)
+    team.by_leader(source.check_labelled)
+    census = team.by_leader(lambda: source.census)
+    report_empty(census.empty)
+    call = {"settings": recipe.changed(), "seed": seed, "jets": census.fingerprint}
+    settings = recipe.model.model_copy(update={"cap": min(recipe.model.cap, census.cap or recipe.model.cap)})
+    with team.owning(out):
+        if not team.by_leader(lambda: _claim(out, call)):
+            try:
+                team.by_leader(
+                    lambda: write_spool(out / "spool", source, settings.cap, recipe.training, seed)
+                )
+                spool = Spool(out / "spool")
+                batches = Batches(spool.train, recipe.training.batch, seed)
+                if batches.size < team.size:
+                    raise JetsurfError(
+                        f"a batch of {batches.size} jets is too small for {team.size} processes"
+                    )
+                statistics = recipe.kind.measure(settings, Survey(batches.sample(), spool.multiplicities))
+                with torch.random.fork_rng(devices=[chosen] if chosen.type == "cuda" else []):
+                    torch.default_generator.manual_seed(derive_seed(seed, "weights"))
+                    model = build(recipe.kind, settings, census.classes, statistics).to(chosen)
+                    model.record = {"settings": recipe.training.model_dump(mode="json"), "seed": seed}
+                    trainer = Trainer(
+                        model,
+                        recipe.training,
+                        batches,
+                        spool.validation,
+                        seed,
+                        out,
+                        team,
+                        checkpoint_minutes,
+                        tensorboard,
+                    )
+                    trainer.run()
+            except JetsurfError:
+                if team.leads and not (out / storage.CHECKPOINT).exists():
+                    _release(out)
+                raise
+            model.record |= trainer.record() | {"jets": census.fingerprint}
+            team.by_leader(lambda: _finish(model, out))
+        team.by_leader(lambda: _tidy(out))
+        return storage.load(out, device=device)
+
+
+def _claim(out: Path, call: dict[str, Any]) -> bool:
+    """Make sure that the folder belongs to this call, and say whether its training has finished."""
+    if not (out / _CALL).exists():
+        if files.has_content(out):
+            raise JetsurfError(f"{out} holds other files; choose a new or empty folder")
+        files.write_json(out / _CALL, {"format": _FORMAT} | call)
+    earlier = files.read_versioned(out / _CALL, _FORMAT)
+    then, now = (each["settings"] | {"seed": each["seed"]} for each in (earlier, call))
+    differences = [
+        f"{name} {then.get(name, 'default')}, not {now.get(name, 'default')}"
+        for name in sorted(then | now)
+        if then.get(name) != now.get(name)
+    ] + ["other jets"] * (earlier["jets"] != call["jets"])
+    if differences:
+        raise JetsurfError(f"{out} holds another run ({'; '.join(differences[:4])}); choose another folder")
+    files.remove_drafts(out)
+    return (out / storage.DESCRIPTION).exists()
+
+
+def _release(out: Path) -> None:
+    """A call that was refused before its first step leaves the folder free for the mended one."""
+    _tidy(out)
+    (out / _CALL).unlink()
+
+
+def _finish(model: Model, out: Path) -> None:
+    model.finish_training()
+    model.save(out)
+
+
+def _tidy(out: Path) -> None:
+    (out / "spool" / "index.json").unlink(missing_ok=True)
+    shutil.rmtree(out / "spool", ignore_errors=True)
+    (out / storage.CHECKPOINT).unlink(missing_ok=True)

@@ -1,0 +1,97 @@
+"""How a model is trained, and how a preset and a user's changes come together."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from jetsurf.base.settings import Settings, check_names
+from jetsurf.models.model import Model, ModelSettings
+from jetsurf.models.registry import model_type
+
+BUDGETS = ("steps", "epochs", "minutes")
+
+# The share of the steps over which a schedule does not depend on how many there are. A budget in minutes is
+# turned into steps at the end of it, so that the same run can be asked for in steps.
+STEADY_SHARE = {"linear": 0.5, "cosine": 0.05, "plateau": 1.0}
+
+
+class TrainingSettings(Settings):
+    steps: int | None = Field(None, ge=1)
+    epochs: float | None = Field(None, gt=0)
+    minutes: float | None = Field(None, gt=0)
+    batch: int = Field(256, ge=1, le=2**20)
+    optimizer: Literal["adam", "muon"] = "adam"
+    learning_rate: float = Field(1e-3, gt=0)
+    weight_decay: float = Field(0, ge=0)
+    clip: float = Field(1, gt=0)
+    warmup: int = Field(30, ge=1)
+    schedule: Literal["linear", "cosine", "plateau"] = "linear"
+    decay_end: float = Field(1, gt=0.5, le=1)
+    final_rate: float = Field(0, ge=0, le=1)
+    plateau_patience: int = Field(10, ge=1)
+    patience: int | None = Field(None, ge=1)
+    validate_every: int | None = Field(None, ge=1)
+    validation_fraction: float = Field(0.1, gt=0, lt=1)
+    validation_jets: int = Field(100_000, ge=1, le=1_000_000)
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+
+    @model_validator(mode="after")
+    def _one_budget(self) -> Self:
+        if sum(getattr(self, name) is not None for name in BUDGETS) != 1:
+            raise ValueError("give one budget: steps, epochs or minutes")
+        return self
+
+    def rate(self, step: int, total: int | None) -> float:
+        """The learning rate of a step, counted from 0, before any cuts on a plateau."""
+        warm = min(1, (step + 1) / self.warmup)
+        steady = STEADY_SHARE[self.schedule]
+        if total is None or step < steady * total:
+            return self.learning_rate * warm
+        done = min(step / (total * self.decay_end), 1)
+        if self.schedule == "cosine":
+            left = (1 + math.cos(math.pi * done)) / 2
+        else:
+            left = (1 - done) / (1 - steady / self.decay_end)
+        return self.learning_rate * warm * (self.final_rate + (1 - self.final_rate) * left)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A kind of model with all of its settings."""
+
+    kind: type[Model]
+    model: ModelSettings
+    training: TrainingSettings
+
+    @classmethod
+    def resolve(cls, kind: str, preset: str, changes: Mapping[str, Any]) -> Self:
+        model = model_type(kind)
+        check_names([preset], model.presets, "preset")
+        own = model.Settings.model_fields
+        check_names(changes, [*own, *TrainingSettings.model_fields], f"{kind} setting")
+        values = overlay(model.presets[preset], changes)
+        return cls(
+            model,
+            model.Settings.parse({name: value for name, value in values.items() if name in own}),
+            TrainingSettings.parse({name: value for name, value in values.items() if name not in own}),
+        )
+
+    def changed(self) -> dict[str, Any]:
+        return {"kind": self.kind.kind} | self.model.changed() | self.training.changed()
+
+    def dump(self) -> dict[str, Any]:
+        return (
+            {"kind": self.kind.kind}
+            | self.model.model_dump(mode="json")
+            | self.training.model_dump(mode="json")
+        )
+
+
+def overlay(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` with `changes`, in which a budget replaces any other."""
+    changes = {name: value for name, value in changes.items() if value is not None or name not in BUDGETS}
+    replaced = BUDGETS if set(changes) & set(BUDGETS) else ()
+    return {name: value for name, value in values.items() if name not in replaced} | changes

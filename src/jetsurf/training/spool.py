@@ -1,0 +1,106 @@
+"""Training jets on disk in rows of one size, so that any of them can be reached at once."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from jetsurf.base import files
+from jetsurf.base.errors import JetsurfError
+from jetsurf.io.stream import CHUNK, JetStream
+from jetsurf.jets import Jets, concatenate
+from jetsurf.jets.identity import lottery
+from jetsurf.training.settings import TrainingSettings
+
+_FORMAT = 1
+_FILES = ("train.rows", "validation.rows")
+
+
+class Rows:
+    """A file of float32 rows: `cap` each of pT, Δη and Δφ, and then the label."""
+
+    def __init__(self, path: Path, classes: Sequence[str], cap: int) -> None:
+        self.path, self.classes, self.cap = path, tuple(classes), cap
+        self.width = 3 * cap + 1
+        self.count = path.stat().st_size // (4 * self.width)
+
+    def read(self, starts: Sequence[int], length: int) -> np.ndarray:
+        """`length` rows from each start, or as many as the file still has."""
+        rows, filled = np.empty((len(starts) * length, self.width), np.float32), 0
+        with self.path.open("rb", buffering=0) as file:
+            for start in starts:
+                count = min(length, self.count - start)
+                file.seek(4 * self.width * start)
+                if file.readinto(rows[filled : filled + count].data) != 4 * self.width * count:
+                    raise JetsurfError(f"{self.path} was cut short while in use")
+                filled += count
+        return rows[:filled]
+
+    def jets(self, rows: np.ndarray) -> Jets:
+        return Jets.arranged(
+            np.split(rows[:, :-1], 3, axis=1), rows[:, -1].astype(np.int32), self.classes, self.cap
+        )
+
+    def in_order(self, size: int) -> Iterator[Jets]:
+        for start in range(0, self.count, size):
+            yield self.jets(self.read([start], size))
+
+
+class Spool:
+    """The training and validation jets of one run."""
+
+    def __init__(self, folder: Path) -> None:
+        index = files.read_versioned(folder / "index.json", _FORMAT)
+        self.train, self.validation = (Rows(folder / name, index["classes"], index["cap"]) for name in _FILES)
+        self.multiplicities = np.array(index["multiplicities"])
+
+
+def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSettings, seed: int) -> None:
+    """Split and store the jets in one pass, unless that is done. Validation gets each class's lowest lots."""
+    if (folder / "index.json").exists():
+        return
+    classes = source.census.classes
+    wanted = [
+        min(settings.validation_jets, math.ceil(settings.validation_fraction * count))
+        for count in source.census.counts.values()
+    ]
+    multiplicities = np.zeros((len(classes), cap + 1), np.int64)
+    held: list[list[Jets]] = [[] for _ in classes]
+    highest_lot = np.ones(len(classes))
+
+    def append(file: BinaryIO, jets: Jets) -> None:
+        rows = np.concatenate([*jets.with_slots(cap).columns, jets.label[:, None]], axis=1, dtype=np.float32)
+        file.write(rows.tobytes())
+
+    def train_on(jets: Jets) -> None:
+        append(train, jets)
+        np.add.at(multiplicities, (jets.label, jets.multiplicity), 1)
+
+    def release_surplus(label: int) -> None:
+        jets = concatenate(held[label])
+        lots = lottery(jets.ids, seed, "validation")
+        highest_lot[label] = np.sort(lots)[: wanted[label]][-1]
+        train_on(jets[lots > highest_lot[label]])
+        held[label] = [jets[lots <= highest_lot[label]]]
+
+    with files.atomic(folder / _FILES[0]) as draft, draft.open("wb") as train:
+        for block in source.leading(cap).in_blocks(CHUNK):
+            jets = block.replace(label=block.labels_in(classes), classes=classes)[block.multiplicity > 0]
+            candidate = lottery(jets.ids, seed, "validation") <= highest_lot[jets.label]
+            train_on(jets[~candidate])
+            for label in np.unique(jets.label[candidate]):
+                held[label].append(jets[candidate & (jets.label == label)])
+                if sum(map(len, held[label])) > 1.5 * max(wanted[label], len(held[label][0])):
+                    release_surplus(label)
+        for label, name in enumerate(classes):
+            if held[label]:
+                release_surplus(label)
+            if not multiplicities[label].any():
+                raise JetsurfError(f"class {name!r} has too few different jets to train and validate on")
+    with files.atomic(folder / _FILES[1]) as draft, draft.open("wb") as validation:
+        for (jets,) in held:
+            append(validation, jets)
+    index = {"format": _FORMAT, "classes": classes, "cap": cap, "multiplicities": multiplicities.tolist()}
+    files.write_json(folder / "index.json", index)

@@ -1,0 +1,77 @@
+"""The processes that `torchrun` started, or the one process that runs alone."""
+
+import atexit
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+import torch.distributed as dist
+
+from jetsurf.base import files
+from jetsurf.base.errors import JetsurfError
+from jetsurf.nets.hardware import choose_device
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def join(cls, device: str = "auto") -> "Team":
+        if not dist.is_available() or (
+            int(os.environ.get("WORLD_SIZE", 1)) == 1 and not dist.is_initialized()
+        ):
+            return cls()
+        if not dist.is_initialized():
+            chosen = choose_device(device)
+            if chosen.type == "cuda":
+                torch.cuda.set_device(chosen)
+            # The others may wait for hours while the leader reads the data or merges shards.
+            backend = "cpu:gloo,cuda:nccl" if chosen.type == "cuda" else "gloo"
+            dist.init_process_group(backend, timeout=timedelta(days=1))
+            atexit.register(dist.destroy_process_group)
+        return cls(dist.get_rank(), dist.get_world_size())
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def sum(self, *values: float) -> list[float]:
+        total = torch.tensor(values, dtype=torch.float64)
+        if self.size > 1:
+            dist.all_reduce(total)
+        return total.tolist()
+
+    def wait(self) -> None:
+        self.sum(0)
+
+    def by_leader(self, work: Callable[[], Result]) -> Result:
+        """The leader alone does `work`, and all get its result, or fail with it."""
+        if self.size == 1:
+            return work()
+        message: list = [None, None]
+        try:
+            if self.leads:
+                message[0] = work()
+        except Exception as error:
+            message[1] = str(error)
+            raise
+        finally:
+            dist.broadcast_object_list(message, device=torch.device("cpu"))
+        if message[1] is not None:
+            raise JetsurfError(message[1])
+        return message[0]
+
+    @contextmanager
+    def owning(self, folder: Path) -> Iterator[None]:
+        with ExitStack() as held:
+            self.by_leader(lambda: held.enter_context(files.owning(folder)))
+            yield

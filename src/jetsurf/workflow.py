@@ -1,0 +1,39 @@
+"""A whole study in one call: run it, then report it."""
+
+from importlib.resources import as_file, files
+from typing import Any
+
+from jetsurf.base.files import PathLike, as_path
+from jetsurf.report.publish import publish
+from jetsurf.studies.execution import execute
+from jetsurf.studies.plan import make_plan
+
+
+def study(
+    name_or_toml: PathLike,
+    data: Any = None,
+    *,
+    out: PathLike,
+    device: str = "auto",
+    tensorboard: bool = False,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Run a study, or go on with it, and leave `report.html`, `results.json` and the figures in `out`.
+
+    Args:
+        data: `Jets`, a `jetsurf.stream`, or paths.
+        settings: what a TOML file would hold, such as `preset="paper"` or `tagger={"steps": 500}`.
+
+    Returns:
+        The content of `results.json`.
+    """
+    out = as_path(out)
+    with execute(make_plan(name_or_toml, settings), data, out, device, tensorboard) as (results, team):
+        team.by_leader(lambda: publish(results, out))
+    return results
+
+
+def demo(out: PathLike = "jetsurf-demo", **settings: Any) -> dict[str, Any]:
+    """The SURF study in miniature, on bundled jets."""
+    with as_file(files("jetsurf") / "data" / "demo_jets.parquet") as jets:
+        return study("surf", jets, out=out, preset="demo", **settings)
