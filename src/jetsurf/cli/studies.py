@@ -94,6 +94,8 @@ def roc(
     for name, curve in curves.items():
         sizes = f"{curve['signal_jets']:,} {curve['signal']} and {curve['background_jets']:,} {curve['background']}"
         print(f"{name}: signal and background are {sizes} jets\n  AUC {spell(curve['auc'])}")
+        if curve["auc"]["high"] < 0.5:
+            print("  The score is higher for the background. If that is not meant, swap them with --signal.")
         for point, counted in curve["counted"].items():
             line = f"{spell(counted)} counted ({counted['jets']:,} jets pass)"
             if curve["method"] == "weighted":

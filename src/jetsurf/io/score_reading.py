@@ -10,7 +10,7 @@ from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.progress import say
 from jetsurf.io.layouts.columns import one_hot_label
 from jetsurf.io.reading import named_tables
-from jetsurf.io.scores import CONSTITUENTS, JET_ID, seal
+from jetsurf.io.scores import CONSTITUENTS, JET_ID, ROLES, seal
 from jetsurf.io.tables import open_tables
 from jetsurf.io.tables.arrays import SOLE_ARRAY
 from jetsurf.io.tables.table import Table
@@ -160,6 +160,15 @@ def _check_numbers(scores: np.ndarray, rows: np.ndarray | bool = True) -> None:
         raise JetsurfError(f"the score of jet {bad[0]} is NaN")
 
 
+def _recorded_pair(columns: _Columns) -> list[str]:
+    """The signal and background that a score of ours was made for."""
+    if "signal" in columns.table.description:
+        return [columns.table.description[role] for role in ROLES]
+    if {JET_ID, *ROLES} <= set(columns.names):
+        return [parse_labels(columns[role][:1], (), 1)[0][0] for role in ROLES]
+    return []
+
+
 def _interpret(table: Table, choice: Choice) -> LabelledScores | np.ndarray:
     columns, description = _Columns(table), table.description
     if sorted(name.casefold() for name in columns.names) == ["background", "signal"]:
@@ -177,15 +186,23 @@ def _interpret(table: Table, choice: Choice) -> LabelledScores | np.ndarray:
         return scores[np.broadcast_to(filled, len(scores))]
 
     classes, index, label_columns = labels
-    recorded = description.get("signal"), description.get("background")
-    pair = choose_pair(classes, choice.signal or recorded[0], choice.background or recorded[1])
+    recorded = _recorded_pair(columns)
+    named = (choice.signal, choice.background)
+    pair = (
+        choose_pair(recorded, *(named if any(named) else recorded))
+        if recorded
+        else choose_pair(classes, *named)
+    )
     scores = _score(columns, choice, pair, label_columns)
     if len(scores) != len(index):
         raise JetsurfError(f"it has {len(scores):,} scores, but {len(index):,} labels")
     sides = [(index == class_index(classes, name)) & filled for name in pair]
     _check_numbers(scores, sides[0] | sides[1])
     split = scores[sides[0]], scores[sides[1]]
-    exact = bool(description.get("exact")) and seal(*split) == description["seal"]
+    turned = bool(recorded) and class_key(pair[0]) != class_key(recorded[0])
+    exact = bool(description.get("exact")) and seal(*split[:: -1 if turned else 1]) == description["seal"]
+    if turned and choice.score in (None, "score"):
+        split = -split[0], -split[1]
     ids = (columns[JET_ID][sides[0]], columns[JET_ID][sides[1]]) if JET_ID in columns.names else None
     return LabelledScores(pair, split, exact, ids)
 

@@ -1,6 +1,7 @@
 """Our own score files: one row per input jet, in the input's order."""
 
 import csv
+import json
 import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -18,6 +19,7 @@ Pieces = Callable[[], Iterable[Rows]]
 
 JET_ID = "jet_id"
 CONSTITUENTS = "constituents"
+ROLES = ("signal", "background")
 
 
 def seal(signal: np.ndarray, background: np.ndarray) -> list[int]:
@@ -45,12 +47,15 @@ def _write_npz(path: Path, pieces: Pieces, description: str) -> None:
 
 
 def _write_csv(path: Path, pieces: Pieces, description: str) -> None:
+    """CSV has no place for a description, so two columns say which way the score points."""
+    pair = {role: name for role, name in json.loads(description).items() if role in ROLES}
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         for index, rows in enumerate(pieces()):
             if not index:
-                writer.writerow(rows)
-            writer.writerows(zip(*(column.tolist() for column in rows.values()), strict=True))
+                writer.writerow([*rows, *pair])
+            values = zip(*(column.tolist() for column in rows.values()), strict=True)
+            writer.writerows((*row, *pair.values()) for row in values)
 
 
 WRITERS = {".parquet": _write_parquet, ".npz": _write_npz, ".csv": _write_csv}

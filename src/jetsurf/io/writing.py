@@ -3,7 +3,7 @@
 Every exported jet lies along η = φ = 0 and has massless constituents, whatever its class and source.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,7 @@ from jetsurf.io.stream import CHUNK, Census, JetStream
 from jetsurf.io.tables.table import DESCRIPTION_KEY, dump_description
 from jetsurf.jets import Jets, kinematics
 from jetsurf.jets.arrange import Ragged
-from jetsurf.jets.classes import class_key
-
-# weaver's JetClass configurations read all ten.
-_JETCLASS_LABELS = ("QCD", "Hbb", "Hcc", "Hgg", "H4q", "Hqql", "Zqq", "Wqq", "Tbqq", "Tbl")
+from jetsurf.jets.classes import JETCLASS_LABELS, class_key
 
 Columns = dict[str, np.ndarray | Ragged]
 
@@ -43,7 +40,8 @@ def jetclass_columns(jets: Jets, classes: Sequence[str]) -> Columns:
     px, py, energy = (np.bincount(rows, momenta[name], len(jets)) for name in ("px", "py", "energy"))
     zeros = np.zeros(len(jets))
     whole = {"pt": np.hypot(px, py), "eta": zeros, "phi": zeros, "energy": energy, "nparticles": counts}
-    names = {class_key(name): name for name in (*_JETCLASS_LABELS, *classes, *_JETCLASS_LABELS)}
+    # All ten of JetClass's labels, in its spelling, since weaver's configurations read them.
+    names = {class_key(name): name for name in (*JETCLASS_LABELS, *classes, *JETCLASS_LABELS)}
     label = jets.labels_in(list(names.values()))
     return {
         **{

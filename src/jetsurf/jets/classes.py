@@ -9,8 +9,13 @@ from jetsurf.base import limits
 from jetsurf.base.errors import JetsurfError
 
 UNLABELLED = -1
-_USUAL_BACKGROUNDS = ("qcd", "gluon", "background", "bkg", "0", "false")
-_JETCLASS_NAMES = {"qcd": "qcd", "top": "top", "tbqq": "top"}
+_USUAL_BACKGROUNDS = ("qcd", "gluon", "background", "bkg", "-1", "0", "false")
+JETCLASS_LABELS = ("QCD", "Hbb", "Hcc", "Hgg", "H4q", "Hqql", "Zqq", "Wqq", "Tbqq", "Tbl")
+_JETCLASS_NAMES = {name.casefold(): name for name in JETCLASS_LABELS} | {
+    "qcd": "qcd",
+    "top": "top",
+    "tbqq": "top",
+}
 
 
 def canonical(name: str) -> str:

@@ -6,8 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from jetsurf.base import limits
-from jetsurf.base.errors import JetsurfError
 from jetsurf.base.files import PathLike
 from jetsurf.base.settings import whole_number
 from jetsurf.jets import kinematics

@@ -27,8 +27,10 @@ class EpicFm(Flow):
             "layers": 4,
             "width": 64,
             "global_width": 16,
-            "collimation": 0.25,
-            "steps": 20_000,
+            "collimation": 0.35,
+            "pairing": "pt",
+            "late_emphasis": 1.5,
+            "steps": 14_000,
             "optimizer": "muon",
             "learning_rate": 5e-3,
             "weight_decay": 0.01,
@@ -49,6 +51,10 @@ class EpicFm(Flow):
         super().__init__(settings, classes, statistics)
         self.network = Epic(len(classes), self.cap, settings.layers, settings.width, settings.global_width)
 
+    @classmethod
+    def rough_size(cls, settings: EpicSettings, classes: int) -> int:
+        return settings.layers * settings.width * (4 * settings.width + 3 * settings.global_width)
+
     def velocity(self, x: Tensor, t: Tensor, label: Tensor, mask: Tensor) -> Tensor:
         return self.network(x, t, label, mask)
 
@@ -62,4 +68,4 @@ class EpicFm(Flow):
         return self.sampling_batch()
 
     def divergence_batch(self) -> int:
-        return batch_size(self.device, self.cap * self.settings.width * self.settings.global_width, 2**21)
+        return batch_size(self.device, self.cap * self.settings.width * self.settings.global_width, 3 * 2**19)

@@ -23,8 +23,9 @@ RESOLUTION = 1e-3  # the noise left at t = 1, in units of each coordinate's spre
 class FlowSettings(ModelSettings):
     collimation: float = Field(0, ge=0, le=1)
     pairing: Literal["random", "pt"] = "random"
+    late_emphasis: float = Field(1, ge=1, le=4)  # above 1, more training near t = 1, where the detail is
     solver: Literal["gauss", "euler"] = "gauss"
-    nodes: int = Field(12, ge=4, le=512)
+    nodes: int = Field(16, ge=4, le=512)
     tolerance: float = Field(0.05, gt=0)
     euler_steps: int = Field(300, ge=1, le=100_000)
     refinements: int = Field(0, ge=0, le=100)
@@ -98,7 +99,8 @@ class Flow(Density):
         if self.settings.pairing == "pt":
             # A jet is a set, so its noise may be handed out in any order. In pT order the paths cross less.
             noise[..., 0] = np.where(mask, -np.sort(np.where(mask, -noise[..., 0], np.inf), axis=1), 0)
-        times = (rng.permutation(len(jets)) + rng.random(len(jets))) / len(jets)
+        spread = (rng.permutation(len(jets)) + rng.random(len(jets))) / len(jets)
+        times = 1 - spread**self.settings.late_emphasis
         values = {
             "x": self.space.forward(jets)[0],
             "noise": noise,

@@ -24,9 +24,13 @@ class GptSettings(TransformerSettings):
     angle_bins: int = Field(29, ge=1)
     smooth_start: bool = False
 
+    @property
+    def voxels(self) -> int:
+        return (self.pt_bins + 2) * (self.angle_bins + 2) ** 2
+
     @model_validator(mode="after")
     def _vocabulary_within_limit(self) -> Self:
-        limits.check((self.pt_bins + 2) * (self.angle_bins + 2) ** 2, limits.VOCABULARY, "voxels")
+        limits.check(self.voxels, limits.VOCABULARY, "voxels")
         return self
 
 
@@ -45,12 +49,12 @@ class Gpt(Density):
             "heads": 4,
             "feedforward": 256,
             "smooth_start": True,
-            "steps": 2000,
-            "batch": 256,
+            "steps": 4000,
+            "batch": 128,
             "optimizer": "muon",
-            "learning_rate": 5e-3,
+            "learning_rate": 8e-3,
             "validate_every": 500,
-            "validation_jets": 1000,
+            "validation_jets": 500,
         },
         "paper": {
             "dropout": 0.1,
@@ -75,6 +79,10 @@ class Gpt(Density):
     @classmethod
     def measure(cls, settings: GptSettings, survey: Survey) -> dict[str, Any]:
         return {"log_pt_range": list(Voxels.log_pt_range(survey.sample))}
+
+    @classmethod
+    def rough_size(cls, settings: GptSettings, classes: int) -> int:
+        return classes * (settings.layers * settings.block_size + settings.voxels * settings.width)
 
     def network(self, label: int) -> VoxelGpt:
         return cast(VoxelGpt, self.networks[label])

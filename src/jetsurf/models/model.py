@@ -16,7 +16,7 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.base.files import PathLike, digest
 from jetsurf.base.progress import progress
 from jetsurf.base.settings import Settings
-from jetsurf.jets import Jets, class_index
+from jetsurf.jets import Jets
 
 Batch = dict[str, Tensor]
 
@@ -36,7 +36,7 @@ class Survey:
 class Model(nn.Module):
     """A network with its classes, its settings and the statistics of its training jets.
 
-    A kind of model sets `kind`, `Settings` and `presets`, and defines `measure`, `encode` and `loss`.
+    A kind of model sets `kind`, `Settings` and `presets`, and defines `measure`, `rough_size`, `encode` and `loss`.
     """
 
     kind: ClassVar[str]
@@ -54,6 +54,11 @@ class Model(nn.Module):
     @classmethod
     def measure(cls, settings: Any, survey: Survey) -> dict[str, Any]:
         """The statistics to store with the model, as JSON values."""
+        raise NotImplementedError
+
+    @classmethod
+    def rough_size(cls, settings: Any, classes: int) -> int:
+        """About how many parameters the model would have."""
         raise NotImplementedError
 
     def encode(self, jets: Jets, rng: np.random.Generator) -> Batch:

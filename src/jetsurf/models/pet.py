@@ -33,7 +33,7 @@ class PetTagger(Tagger):
             "feedforward": 96,
             "edge_width": 32,
             "layer_scale": 0.5,
-            "steps": 3000,
+            "steps": 3500,
             "batch": 256,
             "optimizer": "muon",
             "learning_rate": 4e-3,
@@ -62,6 +62,11 @@ class PetTagger(Tagger):
         self.network = Pet(
             features=PARTICLE_FEATURES, jet_features=JET_FEATURES, classes=len(classes), **size
         )
+
+    @classmethod
+    def rough_size(cls, settings: PetSettings, classes: int) -> int:
+        blocks = settings.layers + settings.class_layers + 1
+        return blocks * settings.block_size + 4 * settings.width * settings.edge_width
 
     def logits(self, batch: Batch) -> Tensor:
         return self.network(batch["angles"], batch["particle"], batch["jet"], batch["mask"])

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-import torch
-
 from jetsurf.base import limits
 from jetsurf.base.settings import check_names
 from jetsurf.models.model import Model, ModelSettings
@@ -23,12 +21,14 @@ def model_type(kind: str) -> type[Model]:
     return getattr(import_module(f"jetsurf.models.{module}"), name)
 
 
+def check_size(kind: type[Model], settings: ModelSettings, classes: int) -> None:
+    """Refuse a model past the size limit, before any memory is spent."""
+    limits.check(classes, limits.CLASSES, "classes")
+    limits.check(kind.rough_size(settings, classes), limits.PARAMETERS, "parameters")
+
+
 def build(
     kind: type[Model], settings: ModelSettings, classes: Sequence[str], statistics: dict[str, Any]
 ) -> Model:
-    """A fresh model. One past the size limit is refused as it grows, before the memory is spent."""
-    limits.check(len(classes), limits.CLASSES, "classes")
-    with torch.device("meta"):
-        outline = kind(settings, classes, statistics)
-    limits.check(sum(weights.numel() for weights in outline.parameters()), limits.PARAMETERS, "parameters")
+    check_size(kind, settings, len(classes))
     return kind(settings, classes, statistics)

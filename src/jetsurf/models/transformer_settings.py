@@ -14,6 +14,10 @@ class TransformerSettings(ModelSettings):
     feedforward: int = Field(1024, ge=1, le=65536)
     dropout: float = Field(0, ge=0, lt=1)
 
+    @property
+    def block_size(self) -> int:
+        return self.width * (4 * self.width + 2 * self.feedforward)
+
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
         if self.width % self.heads:

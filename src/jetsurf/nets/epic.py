@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
+from jetsurf.nets.kernels import Linear
+
 SUM_SCALE = 0.01
 _TIME_FREQUENCIES = 8
 _CLASS_WIDTH = 8
@@ -22,11 +24,11 @@ class Activations:
 class EpicLayer(nn.Module):
     def __init__(self, width: int, global_width: int, condition_width: int) -> None:
         super().__init__()
-        self.jet_in = nn.Linear(2 * width + global_width + condition_width, width)
-        self.jet_out = nn.Linear(width, global_width)
-        self.broadcast = nn.Linear(global_width + condition_width, width)
-        self.particle_in = nn.Linear(width, width, bias=False)
-        self.particle_out = nn.Linear(width, width, bias=False)
+        self.jet_in = Linear(2 * width + global_width + condition_width, width)
+        self.jet_out = Linear(width, global_width)
+        self.broadcast = Linear(global_width + condition_width, width)
+        self.particle_in = Linear(width, width, bias=False)
+        self.particle_out = Linear(width, width, bias=False)
 
     def forward(
         self, particles: Tensor, jet: Tensor, condition: Tensor, weights: Tensor, seen: Activations
@@ -47,13 +49,13 @@ class Epic(nn.Module):
         self.cap = cap
         condition_width = 2 * _TIME_FREQUENCIES + _CLASS_WIDTH + 2
         self.class_embedding = nn.Embedding(classes, _CLASS_WIDTH)
-        self.jet_start = nn.Linear(condition_width, global_width)
-        self.input_shift = nn.Linear(condition_width, width)
-        self.input = nn.Linear(3, width, bias=False)
-        self.embed = nn.Linear(width, width, bias=False)
+        self.jet_start = Linear(condition_width, global_width)
+        self.input_shift = Linear(condition_width, width)
+        self.input = Linear(3, width, bias=False)
+        self.embed = Linear(width, width, bias=False)
         self.layers = nn.ModuleList(EpicLayer(width, global_width, condition_width) for _ in range(layers))
-        self.output = nn.Linear(width, 3, bias=False)
-        self.affine = nn.Linear(condition_width, 6)
+        self.output = Linear(width, 3, bias=False)
+        self.affine = Linear(condition_width, 6)
         nn.init.normal_(self.input.weight)
         for start_at_rest in (self.output.weight, self.affine.weight, self.affine.bias):
             nn.init.zeros_(start_at_rest)

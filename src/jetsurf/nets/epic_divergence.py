@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from jetsurf.nets.epic import SUM_SCALE, Epic, EpicLayer
+from jetsurf.nets.kernels import linear
 
 
 def _silu_slope(x: Tensor) -> Tensor:
@@ -52,9 +53,9 @@ def divergence(net: Epic, x: Tensor, t: Tensor, label: Tensor, mask: Tensor) -> 
     cotangents = net.output.weight
     exits: list[Tensor] = []
     for layer, slope, entry in reversed(list(zip(layers, slopes, entries, strict=True))):
-        hidden = (cotangents @ layer.particle_out.weight) * slope
-        exits.insert(0, hidden.flatten(1, 2) @ entry)
-        cotangents = (hidden @ layer.particle_in.weight).add_(cotangents)
+        hidden = linear(cotangents, layer.particle_out.weight.T) * slope
+        exits.insert(0, linear(hidden.flatten(1, 2), entry.T))
+        cotangents = linear(hidden, layer.particle_in.weight.T).add_(cotangents)
 
     own = net.embed(input_slope * net.input.weight.T.contiguous())
     total = count * gain.sum(dim=1) + (cotangents * own).sum(dim=(1, 2, 3))

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from jetsurf.nets.kernels import Linear
+
 
 @torch.no_grad()
 def nearest(points: Tensor, mask: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -40,8 +42,8 @@ class EdgeInput(nn.Module):
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.centre = nn.Linear(inputs, outputs)
-        self.difference = nn.Linear(inputs, outputs, bias=False)
+        self.centre = Linear(inputs, outputs)
+        self.difference = Linear(inputs, outputs, bias=False)
 
     def forward(self, x: Tensor, index: Tensor) -> Tensor:
         jets, slots, count = index.shape

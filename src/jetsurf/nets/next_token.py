@@ -1,19 +1,22 @@
 """The next-token distribution over a vocabulary in which the pT bin never rises.
 
 Token 0 is stop. The voxels follow in rising pT bin, so the tokens that may follow a pT bin are a prefix of the
-vocabulary. Rows that share a prefix are multiplied with that part of the head alone, a few at a time: the mask
-saves work, and no (jets, positions, vocabulary) tensor exists.
+vocabulary. Rows are sorted by their prefix and multiplied with that part of the head alone, a chunk at a time:
+the mask saves work, and no (jets, positions, vocabulary) tensor exists.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+from jetsurf.nets.kernels import linear
 
 STOP = 0
-OPENING = -1  # the `ceiling` before the first constituent: any voxel, but no stop
 
 # A cached step and a whole-sequence pass round differently. A token this close to rank k still counts as
 # inside when scored, so that a model's own sample never scores -inf.
@@ -22,48 +25,47 @@ _RANK_SLACK = 1e-4
 
 @dataclass(frozen=True)
 class Head:
-    """Logits `hidden @ weight.T`. Each row's `ceiling` is the highest pT bin that it may choose."""
+    """Logits `hidden @ weight.T`. A row's `ceiling` is the highest pT bin that it may choose.
+
+    The ceiling `pt_bins`, one above the highest bin, marks the first constituent: any voxel, but no stop.
+    """
 
     weight: Tensor
     voxels_per_bin: int
 
-    def _chunks(self, ceiling: Tensor) -> Iterator[tuple[Tensor, slice]]:
-        """Rows, and the tokens open to them."""
-        budget = 2**27 if ceiling.is_cuda else 2**22
-        ordered, rows = ceiling.sort(stable=True)
-        bins, sizes = (part.tolist() for part in ordered.unique_consecutive(return_counts=True))
-        for top, group in zip(bins, rows.split(sizes), strict=True):
-            tokens = (
-                slice(1, len(self.weight))
-                if top == OPENING
-                else slice(0, 1 + (top + 1) * self.voxels_per_bin)
-            )
-            for chunk in group.tensor_split(1 + len(group) * tokens.stop // budget):
-                yield chunk, tokens
+    @property
+    def pt_bins(self) -> int:
+        return (len(self.weight) - 1) // self.voxels_per_bin
 
-    def _logits(self, hidden: Tensor, tokens: slice, top_k: int | None) -> tuple[Tensor, Tensor | None]:
-        """The logits of the open tokens, and the k-th largest where top-k cuts any."""
-        logits = hidden @ self.weight[tokens].T
-        if top_k is None or top_k >= logits.shape[1]:
-            return logits, None
-        return logits, logits.topk(top_k, sorted=False).values.amin(dim=1, keepdim=True)
-
-    @staticmethod
-    def _truncate(logits: Tensor, floor: Tensor | None) -> Tensor:
-        return logits if floor is None else logits.masked_fill_(logits < floor, -torch.inf)
+    def chunks(self, hidden: Tensor, ceiling: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        """Some rows and their logits, -inf where ruled out. This alone defines the distribution."""
+        size = 4096 if hidden.is_cuda else 192 * max(1, 2**15 // len(self.weight))
+        ordered, order = ceiling.sort(descending=True, stable=True)
+        ceilings = ordered.cpu().numpy()
+        for start in range(0, len(order), size):
+            rows, tops = order[start : start + size], ceilings[start : start + size]
+            logits = linear(hidden[rows], self.weight[: 1 + (tops[0] + 1) * self.voxels_per_bin])
+            if tops[0] == self.pt_bins:
+                logits[: np.count_nonzero(tops == self.pt_bins), STOP] = -torch.inf
+            for row in np.flatnonzero(np.diff(tops)) + 1:
+                logits[
+                    row:,
+                    1 + (tops[row] + 1) * self.voxels_per_bin : 1 + (tops[row - 1] + 1) * self.voxels_per_bin,
+                ] = -torch.inf
+            yield rows, logits
 
     def log_prob(self, hidden: Tensor, ceiling: Tensor, target: Tensor, top_k: int | None = None) -> Tensor:
         """ln p of each row's `target`."""
         result = hidden.new_empty(len(hidden))
-        for rows, tokens in self._chunks(ceiling):
-            logits, floor = self._logits(hidden[rows], tokens, top_k)
-            column = target[rows, None] - tokens.start
-            if floor is not None:
+        for rows, logits in self.chunks(hidden, ceiling):
+            column = target[rows, None]
+            if (floor := _rank_k(logits, top_k)) is not None:
                 chosen = logits.gather(1, column)
                 logits.scatter_(
                     1, column, torch.where(chosen < floor - _RANK_SLACK, chosen, chosen.maximum(floor))
                 )
-            result[rows] = self._truncate(logits, floor).log_softmax(dim=1).gather(1, column)[:, 0]
+                logits.masked_fill_(logits < floor, -torch.inf)
+            result[rows] = logits.log_softmax(dim=1).gather(1, column)[:, 0]
         return result
 
     def sample(
@@ -71,27 +73,34 @@ class Head:
     ) -> tuple[Tensor, Tensor]:
         """A token per row and its ln p. `uniform`, (rows, 2), picks the pT bin or stop, and then the voxel."""
         token, probability = torch.empty_like(ceiling), hidden.new_empty(len(hidden))
-        for rows, tokens in self._chunks(ceiling):
-            chances = self._truncate(*self._logits(hidden[rows], tokens, top_k)).softmax(dim=1)
-            stops = 1 - tokens.start
-            voxels = chances[:, stops:].unflatten(1, (-1, self.voxels_per_bin))
-            pt_bin = (
-                invert_cdf(torch.cat([chances[:, :stops], voxels.sum(dim=2)], dim=1), uniform[rows, 0])
-                - stops
-            )
+        for rows, logits in self.chunks(hidden, ceiling):
+            if (floor := _rank_k(logits, top_k)) is not None:
+                logits.masked_fill_(logits < floor, -torch.inf)
+            chances = logits.softmax(dim=1)
+            voxels = chances[:, 1:].unflatten(1, (-1, self.voxels_per_bin))
+            pt_bin = invert_cdf(torch.cat([chances[:, :1], voxels.sum(dim=2)], dim=1), uniform[rows, 0]) - 1
             within = invert_cdf(voxels[torch.arange(len(rows), device=rows.device), pt_bin], uniform[rows, 1])
-            chosen = torch.where(pt_bin < 0, STOP, 1 + pt_bin * self.voxels_per_bin + within)
-            token[rows] = chosen
-            probability[rows] = chances.gather(1, chosen[:, None] - tokens.start)[:, 0]
+            token[rows] = chosen = torch.where(pt_bin < 0, STOP, 1 + pt_bin * self.voxels_per_bin + within)
+            probability[rows] = chances.gather(1, chosen[:, None])[:, 0]
         return token, probability.log()
 
     def loss(self, hidden: Tensor, ceiling: Tensor, target: Tensor) -> Tensor:
         """-Σ ln p over the rows."""
+        hidden = hidden.to(self.weight.dtype)
         if not torch.is_grad_enabled():
-            return -self.log_prob(hidden.to(self.weight.dtype), ceiling, target).sum()
-        device = hidden.device.type
-        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else self.weight.dtype
-        return _CrossEntropy.apply(hidden, self.weight, dtype, target, self._chunks(ceiling))
+            return -self.log_prob(hidden, ceiling, target).sum()
+        return _CrossEntropy.apply(hidden, self.weight, self.voxels_per_bin, ceiling, target)
+
+
+def _rank_k(logits: Tensor, top_k: int | None) -> Tensor | None:
+    """Each row's k-th largest logit, where top-k cuts any."""
+    if top_k is None or top_k >= logits.shape[1]:
+        return None
+    if logits.is_cuda:
+        return logits.topk(top_k, sorted=False).values.amin(dim=1, keepdim=True)
+    return torch.from_numpy(
+        np.partition(logits.numpy(), -top_k, axis=1)[:, -top_k, None]
+    )  # vectorised, unlike topk
 
 
 def invert_cdf(weights: Tensor, uniform: Tensor) -> Tensor:
@@ -101,32 +110,35 @@ def invert_cdf(weights: Tensor, uniform: Tensor) -> Tensor:
 
 
 class _CrossEntropy(torch.autograd.Function):
-    """Takes the gradient while a chunk's logits are still in the processor's cache, and keeps no logits."""
+    """Takes the gradient while a chunk's logits are still in the processor's cache, and keeps no logits.
+
+    A column of ones joins the head, through which the product itself subtracts the target's logit. That keeps
+    the exponential in range without the passes over the logits that a softmax takes.
+    """
 
     @staticmethod
     def forward(
-        context: Any,
-        hidden: Tensor,
-        weight: Tensor,
-        dtype: torch.dtype,
-        target: Tensor,
-        chunks: Iterator[tuple[Tensor, slice]],
+        context: Any, hidden: Tensor, weight: Tensor, per_bin: int, ceiling: Tensor, target: Tensor
     ) -> Tensor:
-        hidden_gradient, weight_gradient = torch.empty_like(hidden), torch.zeros_like(weight)
-        probability = weight.new_empty(len(hidden))
-        head, states = weight.to(dtype), hidden.to(dtype)
-        for rows, tokens in chunks:
-            state, column = states[rows], target[rows, None] - tokens.start
-            error = (state @ head[tokens].T).softmax(dim=1, dtype=dtype)
-            chosen = error.gather(1, column)
-            probability[rows] = chosen[:, 0].to(weight.dtype)
-            error.scatter_(1, column, chosen - 1)
-            hidden_gradient[rows] = (error @ head[tokens]).to(hidden.dtype)
-            weight_gradient[tokens] += error.T @ state
-        context.save_for_backward(hidden_gradient, weight_gradient)
-        return -probability.clamp_min(torch.finfo(weight.dtype).tiny).log().sum()
+        device = hidden.device.type
+        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
+        head, chosen = weight.to(dtype), weight[target]
+        spare = 7 if hidden.is_cuda else 1  # products want an aligned width
+        widened = Head(torch.cat([head, head.new_ones(len(head), 1 + spare)], dim=1), per_bin)
+        shifted = torch.cat([hidden, -(hidden * chosen).sum(dim=1, keepdim=True)], dim=1) / math.log(2)
+        shifted = nn.functional.pad(shifted.to(dtype), (0, spare))
+
+        totals, expected = hidden.new_empty(len(hidden), 1), torch.empty_like(hidden)
+        weight_gradient = torch.zeros_like(weight).index_add_(0, target, -hidden)
+        for rows, logits in widened.chunks(shifted, ceiling):
+            odds, tokens = logits.exp2_(), logits.shape[1]
+            totals[rows] = total = odds.sum(dim=1, keepdim=True).to(hidden.dtype)
+            expected[rows] = (odds @ head[:tokens]) / total
+            weight_gradient[:tokens] += odds.T @ (hidden[rows] / total).to(dtype)
+        context.save_for_backward(expected - chosen, weight_gradient)
+        return totals.log().sum()
 
     @staticmethod
     def backward(context: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
         hidden_gradient, weight_gradient = context.saved_tensors
-        return hidden_gradient * scale, weight_gradient * scale, None, None, None
+        return hidden_gradient * scale, weight_gradient.mul_(scale), None, None, None

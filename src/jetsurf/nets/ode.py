@@ -14,7 +14,11 @@ import torch
 from numpy.polynomial import legendre
 from torch import Tensor
 
-_MOST_DOUBLINGS = 3
+from jetsurf.base.errors import JetsurfError
+
+_MOST_DOUBLINGS = 5
+# The integral's error over the size of the last Legendre coefficients, as measured on trained flows.
+_ERROR_PER_TAIL = 0.01
 
 
 class Field(Protocol):
@@ -49,7 +53,7 @@ def _runge_kutta(field: Field, x: Tensor, start: float, end: float) -> Tensor:
 @dataclass(frozen=True)
 class Solver:
     method: Literal["gauss", "euler"] = "gauss"
-    nodes: int = 12
+    nodes: int = 16
     tolerance: float = 0.05  # nats; a point whose estimated error is larger gets twice the nodes
     euler_steps: int = 300
     refinements: int = 0  # fixed-point iterations that make a backward Euler step the forward step's inverse
@@ -68,14 +72,18 @@ class Solver:
             return self._euler(field, x, backward=backward, integrate=True)
         end, integral, error = _gauss(field, x, self.nodes, backward)
         rows = torch.arange(len(x), device=x.device)
-        for doubling in range(1, _MOST_DOUBLINGS + 1):
-            rows = rows[error > self.tolerance]
+        for doubling in range(1, _MOST_DOUBLINGS + 2):
+            rows = rows[~(error <= self.tolerance)]
             if not len(rows):
-                break
-            end[rows], integral[rows], error = _gauss(
-                field.rows(rows), x[rows], self.nodes << doubling, backward
-            )
-        return end, integral
+                return end, integral
+            if doubling <= _MOST_DOUBLINGS:
+                end[rows], integral[rows], error = _gauss(
+                    field.rows(rows), x[rows], self.nodes << doubling, backward
+                )
+        raise JetsurfError(
+            f"the flow's likelihood has not converged to {self.tolerance} nats with {self.nodes << _MOST_DOUBLINGS} "
+            "nodes; raise the setting `nodes` or `tolerance`"
+        )
 
     def _euler(self, field: Field, x: Tensor, *, backward: bool, integrate: bool) -> tuple[Tensor, Tensor]:
         """Equations 5 to 7 of SURF: in both directions, a step takes the field at its earlier time."""
@@ -103,6 +111,3 @@ def _gauss(field: Field, x: Tensor, nodes: int, backward: bool) -> tuple[Tensor,
     values = torch.stack(divergences[:: -1 if backward else 1], dim=1).double()
     coefficients = values @ torch.tensor(to_coefficients, device=x.device)
     return x, coefficients[:, 0], _ERROR_PER_TAIL * coefficients[:, -3:].square().mean(dim=1).sqrt()
-
-
-_ERROR_PER_TAIL = 0.03

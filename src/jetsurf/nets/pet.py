@@ -4,12 +4,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
+from jetsurf.nets.kernels import Linear
 from jetsurf.nets.neighbours import EdgeInput, nearest
 from jetsurf.nets.transformer import Block
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.GELU(), nn.Linear(hidden, outputs))
+    return nn.Sequential(Linear(inputs, hidden), nn.GELU(), Linear(hidden, outputs))
 
 
 class EdgeBlock(nn.Module):
@@ -19,7 +20,7 @@ class EdgeBlock(nn.Module):
         super().__init__()
         self.neighbours = neighbours
         self.edge = EdgeInput(inputs, hidden)
-        self.output = nn.Linear(hidden, width)
+        self.output = Linear(hidden, width)
 
     def forward(self, points: Tensor, x: Tensor, mask: Tensor) -> Tensor:
         index, exists = nearest(points, mask, self.neighbours)
@@ -56,7 +57,7 @@ class Pet(nn.Module):
         ]
         self.blocks, self.class_blocks = nn.ModuleList(blocks[:layers]), nn.ModuleList(blocks[layers:])
         self.class_token = mlp(jet_features, 2 * width, width)
-        self.output = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, classes))
+        self.output = nn.Sequential(nn.LayerNorm(width), Linear(width, classes))
 
     def forward(self, angles: Tensor, features: Tensor, jet_features: Tensor, mask: Tensor) -> Tensor:
         """Class logits, (jets, classes)."""

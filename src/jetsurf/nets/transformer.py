@@ -4,7 +4,8 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
+
+from jetsurf.nets.kernels import Linear, attend
 
 Activation = Literal["gelu", "relu"]
 
@@ -42,12 +43,12 @@ class Block(nn.Module):
         super().__init__()
         self.heads = heads
         self.attention_norm = nn.LayerNorm(width)
-        self.attention_in = nn.Linear(width, 3 * width)
-        self.attention_out = nn.Linear(width, width)
+        self.attention_in = Linear(width, 3 * width)
+        self.attention_out = Linear(width, width)
         self.mlp_norm = nn.LayerNorm(width)
-        self.mlp_in = nn.Linear(width, feedforward)
+        self.mlp_in = Linear(width, feedforward)
         self.activation = nn.GELU() if activation == "gelu" else nn.ReLU()
-        self.mlp_out = nn.Linear(feedforward, width)
+        self.mlp_out = Linear(feedforward, width)
         self.dropout = nn.Dropout(dropout)
         self.scales = None if layer_scale is None else nn.Parameter(torch.full((2, width), layer_scale))
 
@@ -67,7 +68,7 @@ class Block(nn.Module):
         causal: bool = False,
     ) -> Tensor:
         dropout = self.dropout.p if self.training else 0
-        attended = scaled_dot_product_attention(query, key, value, mask, dropout, causal)
+        attended = attend(query, key, value, mask, causal, dropout)
         x = self._add(x, self.attention_out(attended.transpose(1, 2).flatten(2)), 0)
         return self._add(x, self.mlp_out(self.activation(self.mlp_in(self.mlp_norm(x)))), 1)
 

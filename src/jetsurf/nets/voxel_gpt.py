@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from jetsurf.nets.next_token import OPENING, STOP, Head
+from jetsurf.nets.next_token import STOP, Head
 from jetsurf.nets.transformer import CausalTransformer
 
 
@@ -32,7 +32,7 @@ class VoxelGpt(nn.Module):
         return nn.functional.embedding(previous, self.embedding) + self.positions[positions]
 
     def _ceiling(self, previous: Tensor) -> Tensor:
-        return torch.where(previous == STOP, OPENING, (previous - 1) // self.voxels_per_bin)
+        return torch.where(previous == STOP, self.head.pt_bins, (previous - 1) // self.voxels_per_bin)
 
     def predictions(self, tokens: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
         """Where a jet makes a choice, and (hidden state, ceiling, chosen token) there.

@@ -10,6 +10,7 @@ from jetsurf.base import limits
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.settings import Settings
 from jetsurf.models.model import Model
+from jetsurf.models.registry import check_size
 from jetsurf.studies.stages import Sample, Stages
 from jetsurf.training.settings import Recipe
 
@@ -32,6 +33,7 @@ class StudySettings(Settings):
             if "cap" in changes:
                 raise JetsurfError("models are compared on the same jets, so set `cap` for the whole study")
             recipe = Recipe.resolve(kind, preset, changes | {"cap": self.cap})
+            check_size(recipe.kind, recipe.model, 2)
             if not issubclass(recipe.kind, interface):
                 raise JetsurfError(f"{kind} is not a {interface.__name__.lower()}")
         except JetsurfError as error:

@@ -1,8 +1,8 @@
 """Work cut into numbered shards, which any number of workers may share and any of them may resume."""
 
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 

@@ -55,9 +55,9 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "small": {
         "train_jets": 100_000,
-        "reference_test_jets": 8000,
-        "target_test_jets": 20_000,
-        "data_test_jets": 4000,
+        "reference_test_jets": 6000,
+        "target_test_jets": 12_000,
+        "data_test_jets": 3000,
         "reference": {"kind": "epic-fm"},
         "target": {"kind": "gpt"},
         "tagger": {"kind": "pet"},

@@ -23,7 +23,7 @@ from jetsurf.training.batches import Batches
 from jetsurf.training.optimizers import Optimizers
 from jetsurf.training.settings import STEADY_SHARE, TrainingSettings
 from jetsurf.training.signals import deferring_signals
-from jetsurf.training.spool import Rows
+from jetsurf.training.spool import Spool
 from jetsurf.training.team import Team
 
 _BLOW_UP = 1000  # a loss this many times the untrained model's has diverged, finite or not
@@ -52,7 +52,7 @@ class Trainer:
     model: Model
     settings: TrainingSettings
     batches: Batches
-    validation: Rows
+    spool: Spool
     seed: int
     folder: Path
     team: Team
@@ -70,7 +70,7 @@ class Trainer:
         self.best: dict[str, torch.Tensor] = {}
         in_epochs = None if settings.epochs is None else math.ceil(settings.epochs * self.batches.per_epoch)
         self.position = Position(settings.steps or in_epochs)
-        measured = min(self.validation.count, _MEASURED_TRAINING_JETS)
+        measured = min(self.spool.validation.count, _MEASURED_TRAINING_JETS)
         self.measured_training_jets = self.batches.sample()[np.arange(min(measured, self.batches.rows.count))]
         if self.team.by_leader(self.checkpoint.exists):
             self._restore()
@@ -144,7 +144,7 @@ class Trainer:
             "device": self.model.device.type,
             "processes": self.team.size,
             "training_jets": self.batches.rows.count,
-            "validation_jets": self.validation.count,
+            "validation_jets": self.spool.validation.count,
             "history": position.history,
         }
 
@@ -194,13 +194,15 @@ class Trainer:
         position, size, sample = self.position, self.batches.size, self.measured_training_jets
         self.model.eval()
         with torch.no_grad():
-            validation = self._mean_losses(self.validation.in_order(size))
+            validation = self._mean_losses(self.spool.validation.in_order(size))
             train = self._mean_losses(sample[start : start + size] for start in range(0, len(sample), size))
         self.model.train()
         self._check(sum(validation.values()) / len(validation) + 0 * sum(train.values()))
         position.stale += 1
         for prefix, labels in self.model.parts().items():
-            loss = float(np.mean([validation[self.model.classes[label]] for label in labels]))
+            # Weighted as in training, or a tagger that has learned its classes' odds would seem to have lost.
+            losses = [validation[self.model.classes[label]] for label in labels]
+            loss = float(np.average(losses, weights=self.spool.multiplicities[labels].sum(axis=1)))
             if loss < position.best_loss.get(prefix, math.inf):
                 position.best_loss[prefix], position.best_step[prefix], position.stale = (
                     loss,

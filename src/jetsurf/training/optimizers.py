@@ -3,9 +3,49 @@
 import torch
 from torch import Tensor, nn
 
+from jetsurf.nets.hardware import has_fast_bfloat16
 from jetsurf.training.settings import TrainingSettings
 
 _NARROWEST_MUON_MATRIX = 8
+_MOMENTUM = 0.95
+
+
+class Muon(torch.optim.Optimizer):
+    """`torch.optim.Muon` with Adam's step size, on all matrices of one shape at once.
+
+    For small networks, PyTorch's loop over the matrices takes a third of the whole step.
+    """
+
+    def __init__(self, matrices: list[Tensor], weight_decay: float) -> None:
+        super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay})
+        self.dtype = torch.bfloat16 if has_fast_bfloat16(matrices[0].device) else torch.float32
+        self.by_shape: dict[torch.Size, list[Tensor]] = {}
+        for matrix in matrices:
+            self.by_shape.setdefault(matrix.shape, []).append(matrix)
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        for shape, matrices in self.by_shape.items():
+            gradients = torch.stack([torch.zeros_like(m) if m.grad is None else m.grad for m in matrices])
+            state = self.state[matrices[0]]
+            momentum = state.setdefault("momentum", torch.zeros_like(gradients)).lerp_(
+                gradients, 1 - _MOMENTUM
+            )
+            updates = _orthogonalise(gradients.lerp_(momentum, _MOMENTUM).to(self.dtype)).to(gradients.dtype)
+            for matrix, update in zip(matrices, updates * (0.2 * max(shape) ** 0.5), strict=True):
+                matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
+
+
+def _orthogonalise(x: Tensor) -> Tensor:
+    """Five Newton-Schulz steps, which bring all singular values near 1."""
+    if x.shape[1] > x.shape[2]:
+        return _orthogonalise(x.mT.contiguous()).mT
+    x = x / x.norm(dim=(1, 2), keepdim=True).clamp_min(1e-7)
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x
 
 
 class Optimizers:
@@ -24,9 +64,7 @@ class Optimizers:
             "adam": torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
         }
         if orthogonalised:
-            self.members["muon"] = torch.optim.Muon(
-                orthogonalised, weight_decay=settings.weight_decay, adjust_lr_fn="match_rms_adamw"
-            )
+            self.members["muon"] = Muon(orthogonalised, settings.weight_decay)
 
     def step(self, rate: float) -> None:
         for member in self.members.values():

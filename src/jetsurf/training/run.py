@@ -97,7 +97,7 @@ def train_recipe(
                         model,
                         recipe.training,
                         batches,
-                        spool.validation,
+                        spool,
                         seed,
                         out,
                         team,

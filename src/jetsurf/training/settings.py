@@ -48,7 +48,7 @@ class TrainingSettings(Settings):
         """The learning rate of a step, counted from 0, before any cuts on a plateau."""
         warm = min(1, (step + 1) / self.warmup)
         steady = STEADY_SHARE[self.schedule]
-        if total is None or step < steady * total:
+        if total is None or steady == 1 or step < steady * total:
             return self.learning_rate * warm
         done = min(step / (total * self.decay_end), 1)
         if self.schedule == "cosine":

@@ -14,6 +14,7 @@ from jetsurf.io.stream import CHUNK
 from jetsurf.io.tables.table import Piece, Table
 
 _LOOK_AHEAD = 200
+_TITLE_LINES = 8
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # the line's number, and its cells
@@ -62,6 +63,20 @@ def _header(above: list[str], separator: str, width: int) -> list[str]:
     return [str(index) for index in range(width)]
 
 
+def _after_numbered_title(rows: list[Row], width: int) -> int | None:
+    """The line after the header, where lines such as `Run,7` stand above that."""
+    for number, cells in rows[:_TITLE_LINES]:
+        if _NUMBER.fullmatch(cells[0]):
+            break
+        if len(cells) == width and all(cell and not _NUMBER.fullmatch(cell) for cell in cells):
+            return (
+                number + 1
+                if any(_NUMBER.fullmatch(c) for n, above in rows if n < number for c in above)
+                else None
+            )
+    return None
+
+
 def _values(name: str, cells: list[str], lines: list[int]) -> np.ndarray:
     """Numbers, or text if no cell is a number."""
     try:
@@ -91,6 +106,8 @@ def tables(path: Path, closing: ExitStack) -> list[Table]:
     if not numeric:
         raise JetsurfError("it holds no rows of numbers")
     first, width = numeric[0][0], len(numeric[-1][1])
+    if (start := _after_numbered_title(rows, width)) is not None:
+        first = start
     above = [line for number, line in opening if number < first]
     names = _header(above, separator, width)
     if not above and separator == "," and all(re.fullmatch(r"-?\d+,\d+", line) for _, line in content):

@@ -1,0 +1,42 @@
+"""Linear maps and attention, each by the route that is fastest on the device."""
+
+import torch
+from torch import Tensor, nn
+
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith(
+    "AVX"
+)
+_LEAST_ONEDNN_PRODUCTS = 2**22
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`x @ weight.T + bias`. Without gradients, float32 on x86 goes to oneDNN: on AMD it is twice as fast as MKL."""
+    if (
+        _HAS_ONEDNN
+        and x.is_cpu
+        and x.dtype == weight.dtype == torch.float32
+        and x.numel() * len(weight) >= _LEAST_ONEDNN_PRODUCTS
+        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+    ):
+        return torch.ops.mkldnn._linear_pointwise(x, weight.contiguous(), bias, "none", [], "")
+    return nn.functional.linear(x, weight, bias)
+
+
+class Linear(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias)
+
+
+def attend(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool, dropout: float
+) -> Tensor:
+    """Scaled dot-product attention. `mask` is boolean, or a bias to add."""
+    if not (query.is_cpu and query.requires_grad):
+        return nn.functional.scaled_dot_product_attention(query, key, value, mask, dropout, causal)
+    # On a CPU, the fused kernel's backward pass is ten times slower than these products for jet-sized inputs.
+    if causal:
+        mask = torch.ones(query.shape[2], key.shape[2], dtype=torch.bool).tril()
+    scores = (query * query.shape[3] ** -0.5) @ key.mT
+    if mask is not None:
+        scores += (torch.where(mask, 0, -torch.inf) if mask.dtype == torch.bool else mask).to(scores.dtype)
+    return nn.functional.dropout(scores.softmax(dim=3), dropout) @ value

@@ -1,0 +1,58 @@
+from functools import cache
+
+import hypothesis
+import pytest
+import torch
+from support import TINY, toy_jets
+
+import jetsurf
+from jetsurf.cli import main
+
+hypothesis.settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+hypothesis.settings.load_profile("quick")
+torch.set_num_threads(1)  # tiny networks gain nothing from more, and bit-for-bit results need a fixed number
+
+
+@pytest.fixture(scope="session")
+def jets():
+    return toy_jets()
+
+
+@pytest.fixture(scope="session")
+def jet_file(jets, tmp_path_factory):
+    path = tmp_path_factory.mktemp("jets") / "jets.parquet"
+    jets.write(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def model_folder(jets, tmp_path_factory):
+    """Train a tiny model of a kind and cap once, and give its folder."""
+
+    @cache
+    def folder(kind, cap=5):
+        out = tmp_path_factory.mktemp("model")
+        jetsurf.train(kind, jets.leading(cap), out, steps=150, learning_rate=1e-2, **TINY[kind])
+        return out
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(model_folder):
+    return lambda *key: jetsurf.load(model_folder(*key))
+
+
+@pytest.fixture
+def command(capsys):
+    """Run the command in this process, check its exit code, and give what it printed."""
+
+    def run(*arguments, code=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert ended.value.code == code, printed.err
+        return printed.err if code else printed.out
+
+    return run

@@ -1,0 +1,69 @@
+"""`tests/stored` holds what released versions wrote. Its files are never rewritten; new formats add to it."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from support import STORED
+
+import jetsurf
+from jetsurf import JetsurfError
+from jetsurf.models.registry import KINDS
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_stored_model_of_each_kind_gives_its_recorded_numbers(kind):
+    folder = STORED / "format-1"
+    model, jets = jetsurf.load(folder / kind), jetsurf.read(folder / "jets.parquet")
+    expected = json.loads((folder / kind / "expected.json").read_text())
+    assert model.fingerprint == expected["fingerprint"]
+    np.testing.assert_allclose(model.score(jets, "top", "qcd"), expected["score"], atol=1e-3)
+    if "log_prob" in expected:
+        np.testing.assert_allclose(model.log_prob(jets, "top"), expected["log_prob"], atol=1e-3)
+        np.testing.assert_allclose(model.sample(3, "top", seed=1).pt, expected["sampled_pt"], rtol=1e-3)
+
+
+@pytest.fixture
+def stored(model_folder, tmp_path):
+    return shutil.copytree(model_folder("gpt"), tmp_path / "model")
+
+
+def edit(folder, change):
+    description = json.loads((folder / "model.json").read_text())
+    change(description)
+    (folder / "model.json").write_text(json.dumps(description))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d: d.update(format=2), "format 2, from a newer jetsurf.*Upgrade"),
+        (lambda d: d.update(kind="os.system"), "unknown model 'os.system'"),
+        (lambda d: d.pop("statistics"), "damaged"),
+        (lambda d: d["settings"].update(width=32), "damaged"),
+        (lambda d: d["settings"].update(angle_bins=5000), "voxels is past the limit"),
+        (lambda d: d["settings"].update(width=16384, layers=200), "parameters is past the limit"),
+    ],
+)
+def test_a_bad_description_is_refused(stored, change, message):
+    edit(stored, change)
+    with pytest.raises(JetsurfError, match=message):
+        jetsurf.load(stored)
+
+
+def test_one_flipped_bit_in_the_weights_is_noticed(stored):
+    weights = bytearray((stored / "model.safetensors").read_bytes())
+    weights[-5] ^= 1
+    (stored / "model.safetensors").write_bytes(weights)
+    with pytest.raises(JetsurfError, match="damaged"):
+        jetsurf.load(stored)
+
+
+def test_paths_without_a_model_and_saving_over_one(stored, tmp_path):
+    with pytest.raises(JetsurfError, match="no such folder"):
+        jetsurf.load(tmp_path / "nowhere")
+    with pytest.raises(JetsurfError, match="not a model"):
+        jetsurf.load(tmp_path)
+    with pytest.raises(JetsurfError, match="already holds a model"):
+        jetsurf.load(stored).save(stored)

@@ -1,0 +1,112 @@
+import pytest
+import torch
+from support import randomise
+
+from jetsurf.models.gpt import Gpt
+from jetsurf.nets.kernels import attend, linear
+from jetsurf.nets.next_token import Head
+from jetsurf.nets.transformer import CausalTransformer
+from jetsurf.nets.voxel_gpt import VoxelGpt
+from jetsurf.training.settings import Recipe
+
+
+def as_gpt2(net):
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    size = {
+        "vocab_size": len(net.embedding),
+        "n_positions": 6,
+        "n_embd": 16,
+        "n_layer": 2,
+        "n_head": 4,
+        "n_inner": 24,
+    }
+    gpt2 = GPT2LMHeadModel(GPT2Config(**size, activation_function="gelu", bos_token_id=0, eos_token_id=0))
+    names = {
+        "attention_norm": "ln_1",
+        "attention_in": "attn.c_attn",
+        "attention_out": "attn.c_proj",
+        "mlp_norm": "ln_2",
+        "mlp_in": "mlp.c_fc",
+        "mlp_out": "mlp.c_proj",
+    }
+    weights = {"wte.weight": net.embedding, "wpe.weight": net.positions}
+    weights |= {f"ln_f.{name}": value for name, value in net.trunk.norm.state_dict().items()}
+    for key, value in net.trunk.blocks.state_dict().items():
+        layer, module, name = key.split(".")
+        weights[f"h.{layer}.{names[module]}.{name}"] = value.t()
+    gpt2.double().eval().transformer.load_state_dict(weights)
+    return gpt2
+
+
+@torch.no_grad()
+def test_logits_and_log_prob_match_gpt2():
+    net = randomise(
+        VoxelGpt((4, 2, 2), 6, CausalTransformer(2, 16, 4, 24, 0.1, "gelu"), False).double().eval()
+    )
+    tokens = torch.tensor([[16, 13, 15, 7, 2, 1], [9, 10, 3, 0, 0, 0]])
+    previous = torch.nn.functional.pad(tokens, (1, 0))[:, :6]
+    logits = as_gpt2(net)(previous).logits
+    chooses, (hidden, _, _) = net.predictions(tokens)
+    torch.testing.assert_close(hidden @ net.embedding.T, logits[chooses])
+
+    pt_bin = (torch.arange(17) - 1) // 4
+    allowed = torch.where(previous[..., None] == 0, pt_bin >= 0, pt_bin <= pt_bin[previous][..., None])
+    terms = logits.masked_fill(~allowed, -torch.inf).log_softmax(2).gather(2, tokens[..., None])[..., 0]
+    torch.testing.assert_close(net.log_prob(tokens, None), torch.stack([terms[0].sum(), terms[1, :4].sum()]))
+
+
+def test_the_paper_preset_has_the_papers_size():
+    with torch.device("meta"):
+        model = Gpt(Recipe.resolve("gpt", "paper", {}).model, ["top"], {"log_pt_range": [0, 7]})
+    assert sum(weights.numel() for weights in model.parameters()) == pytest.approx(19.6e6, abs=0.05e6)
+
+
+@torch.no_grad()
+def test_cached_steps_match_a_whole_pass_while_jets_drop_out():
+    trunk = randomise(CausalTransformer(2, 8, 2, 8, 0, "gelu").double())
+    x, lengths = torch.randn(7, 5, 8, dtype=float), torch.tensor([2, 5, 1, 3, 5, 1, 4])
+    expected, cache, rows = trunk(x), trunk.new_cache(7, 5), torch.arange(7)
+    for position in range(5):
+        torch.testing.assert_close(trunk.step(x[rows, position], cache), expected[rows, position])
+        rows = rows[cache.keep(lengths[rows] > position + 1)]
+    assert not len(rows)
+
+
+@pytest.mark.parametrize(("mixed", "tolerance"), [(False, 1e-5), (True, 0.02)])
+def test_the_fused_loss_has_the_plain_gradient(mixed, tolerance):
+    generator = torch.Generator().manual_seed(0)
+    hidden, weight = (
+        torch.randn(rows, 8, generator=generator).requires_grad_() for rows in (300, 1 + 4 * 5000)
+    )
+    ceiling = torch.randint(5, (300,), generator=generator)
+    target = 1 + torch.randint(5000, (300,), generator=generator)
+    target[(ceiling < 4) & (torch.arange(300) % 7 == 0)] = 0
+    with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+        fused = Head(weight, 5000).loss(hidden, ceiling, target)
+    pt_bin = (torch.arange(len(weight)) - 1) // 5000
+    allowed = torch.where(ceiling[:, None] == 4, pt_bin >= 0, pt_bin <= ceiling[:, None])
+    logits = (hidden.double() @ weight.double().T).masked_fill(~allowed, -torch.inf)
+    plain = torch.nn.functional.cross_entropy(logits, target, reduction="sum")
+    assert fused.item() == pytest.approx(plain.item(), rel=tolerance / 10)
+    for found, expected in zip(
+        *(torch.autograd.grad(2 * loss, (hidden, weight)) for loss in (fused, plain)), strict=True
+    ):
+        assert (found - expected).norm() < tolerance * expected.norm()
+
+
+def test_fast_kernels_match_plain_ones():
+    generator = torch.Generator().manual_seed(0)
+    x, weight, bias = (
+        torch.randn(*shape, generator=generator) for shape in ((4, 50, 9, 64), (64, 80), (80,))
+    )
+    with torch.no_grad():
+        found = linear(x.transpose(1, 2), weight.T, bias)
+    torch.testing.assert_close(
+        found.double(), x.transpose(1, 2).double() @ weight.double() + bias, atol=1e-4, rtol=0
+    )
+    query, key, value = torch.randn(3, 2, 2, 5, 4, dtype=float, generator=generator)
+    for mask, causal in ((None, True), (torch.arange(5) < 3, False), (torch.randn(5, 5, dtype=float), False)):
+        mask = None if mask is None else mask.expand(5, 5)
+        trained = attend(query.clone().requires_grad_(), key, value, mask, causal, 0)
+        torch.testing.assert_close(trained, attend(query, key, value, mask, causal, 0))

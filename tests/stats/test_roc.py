@@ -1,0 +1,155 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import norm
+from sklearn.metrics import roc_auc_score
+from support import SHARED, needs_shared
+
+from jetsurf import JetsurfError, roc
+from jetsurf.stats.checks import agreement, calibration
+from jetsurf.stats.estimate import Estimate
+
+
+def log_ratios(distance, signal, background, rng):
+    """The exact log ratio of two unit Gaussians `distance` apart, on draws from each."""
+    return tuple(
+        distance * rng.normal(side * distance / 2, 1, n) for side, n in ((1, signal), (-1, background))
+    )
+
+
+def true_rejection(distance, efficiency):
+    return 1 / norm.sf(distance - norm.ppf(efficiency))
+
+
+@needs_shared
+def test_a_published_taggers_figures():
+    with np.load(SHARED / "formats" / "tagger_scores.npz") as file:
+        curve = roc(file["score"][file["is_top"] == 1], file["score"][file["is_top"] == 0])
+    assert curve.auc == pytest.approx(0.984772, abs=1e-6)
+    assert (round(curve.rejection(0.5).value, 1), curve.rejection(0.5).jets) == (329.4, 613)
+    assert (round(curve.rejection(0.3).value, 1), curve.rejection(0.3).jets) == (1294.3, 156)
+
+
+@pytest.mark.parametrize(
+    ("shift", "auc", "r50"), [(0.8, 0.9632, 175), (1, 0.9873, 1278), (1.2, 0.9964, 13_532)]
+)
+def test_closed_forms_in_ten_dimensions(shift, auc, r50):
+    curve = roc(*log_ratios(shift * math.sqrt(10), 300_000, 300_000, np.random.default_rng(0)), exact=True)
+    assert curve.auc == pytest.approx(auc, abs=3 * curve.auc_error + 5e-5)
+    for found in (curve.rejection(0.5), curve.counted().rejection(0.5)):
+        assert found.value == pytest.approx(r50, abs=3 * found.error)
+    assert curve.rejection(0.5).error < 0.012 * r50
+
+
+@pytest.mark.parametrize(
+    ("distance", "signal", "background", "efficiency", "exact"),
+    [
+        (2.0, 2000, 2000, 0.5, False),
+        (1.5, 200, 20_000, 0.5, False),  # the threshold's error dominates
+        (2.5, 2000, 1500, 0.5, False),  # nine jets pass
+        (2.0, 2000, 2000, 0.8, False),
+        (3.8, 2000, 2000, 0.5, True),
+        (4.75, 2000, 2000, 0.3, True),
+        (2.0, 500, 3000, 0.5, True),
+    ],
+)
+def test_intervals_cover_at_their_stated_rate(distance, signal, background, efficiency, exact):
+    rng, truth = np.random.default_rng(1), true_rejection(distance, efficiency)
+    covered = []
+    for _ in range(700):
+        curve = roc(*log_ratios(distance, signal, background, rng), exact=exact)
+        narrow, wide = curve.rejection(efficiency), curve.rejection(efficiency, level=0.95)
+        auc_pull = (
+            abs(curve.auc - norm.cdf(distance / math.sqrt(2))) / curve.auc_error if distance < 3 else math.nan
+        )
+        covered.append(
+            [
+                narrow.low < truth < narrow.high,
+                wide.low < truth < wide.high,
+                narrow.lower_limit < truth,
+                auc_pull < 1,
+            ]
+        )
+    rates = np.mean(covered, axis=0)
+    assert rates[0] == pytest.approx(0.683, abs=0.055)
+    assert rates[1:3] == pytest.approx([0.95, 0.95], abs=0.03)
+    assert distance > 3 or rates[3] == pytest.approx(0.683, abs=0.055)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_paired_error_of_a_taggers_share_covers(weighted):
+    rng, distance, noise = np.random.default_rng(2), 2.2, 0.3
+    truth = true_rejection(distance / math.hypot(1, noise), 0.5) / true_rejection(distance, 0.5)
+    covered, shrinkage, auc_pulls = [], [], []
+    for _ in range(400):
+        exact = log_ratios(distance, 4000, 4000, rng)
+        smeared = [side + distance * noise * rng.normal(size=4000) for side in exact]
+        optimum, tagger = roc(*exact, exact=weighted), roc(*smeared, log_ratio=exact if weighted else None)
+        share = tagger.ratio(optimum, 0.5, paired=True)
+        covered.append(share.low < truth < share.high)
+        shrinkage.append(share.error / tagger.ratio(optimum, 0.5, paired=False).error)
+        auc_pulls.append(optimum.auc_difference(tagger))
+    assert np.mean(covered) == pytest.approx(0.683, abs=0.07)
+    assert np.mean(shrinkage) < 0.85
+    assert np.std([gap.value for gap in auc_pulls]) == pytest.approx(
+        np.mean([gap.error for gap in auc_pulls]), rel=0.1
+    )
+
+
+def test_no_survivor_gives_a_bound():
+    curve = roc(np.arange(100.0) + 2000, np.arange(1000.0))
+    found = curve.rejection(0.5)
+    assert (found.bound, found.jets, str(found)) == ("lower", 0, "> 334")
+    assert (1 - 1 / found.value) ** 1000 == pytest.approx(0.05)
+    assert curve.ratio(curve, 0.5, paired=True) is None
+    assert roc([np.inf] * 5, [-np.inf] * 5, exact=True).rejection(0.5).bound == "lower"
+
+
+scores = st.lists(st.sampled_from([-np.inf, -1e4, -2, 0, 0.5, 1, 3, 1e4, np.inf]), min_size=1, max_size=30)
+
+
+@given(scores, scores, st.floats(0.01, 1), st.booleans())
+def test_ties_and_infinities_follow_the_definition(signal, background, efficiency, exact):
+    curve = roc(signal, background, exact=exact)
+    labels = [1] * len(signal) + [0] * len(background)
+    assert curve.auc == pytest.approx(roc_auc_score(labels, np.clip(signal + background, -1e9, 1e9)))
+    found = curve.rejection(efficiency)
+    assert 1 <= found.low <= found.value <= found.high
+    assert math.isfinite(found.value)
+    assert np.mean(np.array(signal) > found.threshold) < efficiency <= found.efficiency + 1e-9
+    if not exact and not found.bound:
+        assert found.value == pytest.approx(1 / np.mean(np.array(background) >= found.threshold))
+
+
+@pytest.mark.parametrize(
+    ("signal", "message"),
+    [([1, np.nan], "signal score 1 is NaN"), ([], "one number per jet"), (["a"], "not numbers")],
+)
+def test_bad_scores_are_refused(signal, message):
+    with pytest.raises(JetsurfError, match=message):
+        roc(signal, [0.0])
+
+
+def test_the_checks_pass_a_true_ratio_at_their_stated_errors():
+    rng = np.random.default_rng(3)
+    lines = [calibration(*log_ratios(2, 1000, 2500, rng)) for _ in range(300)]
+    assert np.std([(line.slope.value - 1) / line.slope.error for line in lines]) == pytest.approx(1, abs=0.12)
+    assert np.std([line.intercept.value / line.intercept.error for line in lines]) == pytest.approx(
+        1, abs=0.12
+    )
+
+
+@pytest.mark.parametrize(("slope", "offset"), [(2, 0), (1, 0.7)])
+def test_the_checks_catch_a_wrong_ratio(slope, offset):
+    wrong = [slope * side + offset for side in log_ratios(2, 8000, 8000, np.random.default_rng(4))]
+    assert calibration(*wrong).pull > 8
+    assert agreement(roc(*wrong, exact=True)).pull > 6
+
+
+def test_estimates_are_spelled_to_their_precision():
+    assert str(Estimate.linear(0.984772, 0.00016)) == "0.98477 ± 0.00016"
+    assert str(Estimate.linear(13_532.4, 1234)) == "13,500 ± 1,200"
+    assert str(Estimate(100, 45, 70, 160)) == "100 +60 −30"

@@ -1,0 +1,105 @@
+"""Toy jets and tiny models for the tests."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from jetsurf import Jets
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+STORED = Path(__file__).parent / "stored"
+needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="the public files are not beside the checkout")
+
+_TRANSFORMER = {"layers": 2, "width": 16, "heads": 2, "feedforward": 16}
+_QUICK = {"batch": 64, "validation_jets": 100, "warmup": 5, "precision": "float32"}
+TINY = {
+    "epic-fm": {"layers": 2, "width": 16, "global_width": 4} | _QUICK,
+    "gpt": _TRANSFORMER | {"pt_bins": 4, "angle_bins": 3} | _QUICK,
+    "pet": _TRANSFORMER | {"edge_width": 8, "neighbours": 3} | _QUICK,
+}
+DENSITIES = ["epic-fm", "gpt"]
+TAGGERS = ["pet"]
+
+TINY_STUDY = {
+    "cap": 4,
+    "train_jets": 600,
+    "reference_test_jets": 300,
+    "target_test_jets": 300,
+    "data_test_jets": 50,
+    **{
+        role: {"kind": kind, "steps": 30, "validate_every": 10} | TINY[kind]
+        for role, kind in (("reference", "epic-fm"), ("target", "gpt"), ("tagger", "pet"))
+    },
+}
+
+
+def toy_jets(count=2000, slots=6, seed=0):
+    """Two classes that overlap: top jets have more constituents, which are harder and lie wider apart."""
+    rng = np.random.default_rng(seed)
+    top = np.arange(count) % 2
+    multiplicity = 1 + rng.binomial(slots - 1, 0.4 + 0.2 * top)
+    pt = np.exp(rng.normal(2 + 0.4 * top[:, None], 0.7, (count, slots))) * (
+        np.arange(slots) < multiplicity[:, None]
+    )
+    deta, dphi = rng.normal(0, 0.3 + 0.1 * top[:, None], (2, count, slots))
+    return Jets(pt, deta, dphi, top, ("qcd", "top"))
+
+
+def assert_same_jets(first, second):
+    slots = max(first.pt.shape[1], second.pt.shape[1])
+    for mine, theirs in zip(first.with_slots(slots).columns, second.with_slots(slots).columns, strict=True):
+        np.testing.assert_array_equal(mine, theirs)
+    assert first.counts == second.counts
+    np.testing.assert_array_equal(first.label, second.labels_in(first.classes))
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
+
+
+def randomise(module, spread=0.4, seed=0):
+    """Weights far from their start, at which many layers do nothing."""
+    generator = torch.Generator().manual_seed(seed)
+    for weights in module.parameters():
+        weights.data = spread * torch.randn(weights.shape, generator=generator, dtype=weights.dtype)
+    return module
+
+
+def flags(settings, prefix=""):
+    """Nested settings as --set options."""
+    return [
+        word
+        for name, value in settings.items()
+        for word in (
+            flags(value, f"{name}.") if isinstance(value, dict) else ["--set", f"{prefix}{name}={value}"]
+        )
+    ]
+
+
+def start(*arguments, processes=1, **options):
+    """Start the command in a process of its own, or under torchrun."""
+    launcher = ["-m", "torch.distributed.run", "--nnodes=1", f"--nproc-per-node={processes}", "--standalone"]
+    command = [
+        sys.executable,
+        *(launcher + ["--local-addr=127.0.0.1"] if processes > 1 else []),
+        *map(str, arguments),
+    ]
+    environment = os.environ | {
+        "OMP_NUM_THREADS": "1",
+        "GLOO_SOCKET_IFNAME": "lo",
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+    return subprocess.Popen(
+        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
+    )
+
+
+def finish(process, code=0):
+    output = process.communicate(timeout=240)[0]
+    assert process.returncode == code, output
+    return output

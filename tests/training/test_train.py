@@ -1,0 +1,180 @@
+import json
+import os
+import signal
+
+import numpy as np
+import pytest
+import torch
+from support import TINY, assert_same_weights, randomise, toy_jets
+
+import jetsurf
+from jetsurf import JetsurfError
+from jetsurf.base.errors import DivergenceError
+from jetsurf.base.files import owning
+from jetsurf.training.loop import Trainer
+from jetsurf.training.optimizers import Muon
+from jetsurf.training.settings import TrainingSettings
+
+
+def at_step(monkeypatch, when, action):
+    """Call `action(trainer)` once, just before a step."""
+    gradient = Trainer.gradient
+
+    def watched(trainer, step):
+        if step == when:
+            monkeypatch.setattr(Trainer, "gradient", gradient)
+            action(trainer)
+        return gradient(trainer, step)
+
+    monkeypatch.setattr(Trainer, "gradient", watched)
+
+
+@pytest.mark.parametrize("kind", TINY)
+def test_a_stopped_run_ends_with_the_same_weights(kind, jets, tmp_path, monkeypatch):
+    settings = TINY[kind] | {"steps": 45, "validate_every": 20, "precision": "auto", "device": "cpu"}
+    settings |= {} if kind == "epic-fm" else {"dropout": 0.1}
+    whole = jetsurf.train(kind, jets, **settings)
+    for step, number, ending in ((7, signal.SIGINT, KeyboardInterrupt), (33, signal.SIGTERM, SystemExit)):
+        at_step(monkeypatch, step, lambda _, number=number: os.kill(os.getpid(), number))
+        with pytest.raises(ending):
+            jetsurf.train(kind, jets, tmp_path, **settings)
+    with pytest.raises(JetsurfError, match="has not finished"):
+        jetsurf.load(tmp_path)
+    at_step(monkeypatch, 33, lambda _: pytest.fail("a saved step was done again"))
+    assert_same_weights(jetsurf.train(kind, jets, tmp_path, **settings), whole)
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {
+        "model.json",
+        "model.safetensors",
+        "run.json",
+        "losses.jsonl",
+    }
+
+
+def test_checkpoints_are_taken_by_time(jets, tmp_path, monkeypatch, capsys):
+    settings = TINY["pet"] | {"steps": 12, "checkpoint_minutes": 0}
+    at_step(monkeypatch, 9, lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        jetsurf.train("pet", jets, tmp_path, **settings)
+    jetsurf.train("pet", jets, tmp_path, **settings)
+    assert "Going on from step 9." in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("schedule", ["linear", "cosine", "plateau"])
+def test_a_budget_in_minutes_repeats_in_steps(jets, schedule):
+    settings = TINY["epic-fm"] | {"schedule": schedule, "validate_every": 10, "device": "cpu"}
+    timed = jetsurf.train("epic-fm", jets, minutes=0.01, **settings)
+    assert_same_weights(timed, jetsurf.train("epic-fm", jets, steps=timed.record["steps"], **settings))
+
+
+def test_the_same_call_returns_the_model_and_another_is_refused(jets, jet_file, tmp_path, monkeypatch):
+    settings = TINY["gpt"] | {"epochs": 0.5}
+    first = jetsurf.train("gpt", jets, tmp_path, **settings)
+    assert first.record["steps"] == 14
+    monkeypatch.delattr(Trainer, "run")
+    assert jetsurf.train("gpt", jet_file, tmp_path, **settings).fingerprint == first.fingerprint
+    for data, changes, message in (
+        (jets, {"seed": 1}, "seed 0, not 1"),
+        (jets, {"width": 8}, "width 16, not 8"),
+        (jets[1:], {}, "other jets"),
+    ):
+        with pytest.raises(JetsurfError, match=f"holds another run .{message}"):
+            jetsurf.train("gpt", data, tmp_path, **settings | changes)
+    with owning(tmp_path), pytest.raises(JetsurfError, match="another run is working"):
+        jetsurf.train("gpt", jets, tmp_path, **settings)
+
+
+def test_a_folder_of_other_files_is_left_alone(jets, tmp_path):
+    (tmp_path / "losses.jsonl").write_text("mine")
+    with pytest.raises(JetsurfError, match="holds other files"):
+        jetsurf.train("gpt", jets, tmp_path)
+    assert (tmp_path / "losses.jsonl").read_text() == "mine"
+
+
+def test_early_stopping_keeps_each_networks_best_weights(tmp_path):
+    jets, settings = (
+        toy_jets(120),
+        TINY["gpt"] | {"learning_rate": 0.02, "validate_every": 5, "schedule": "plateau"},
+    )
+    model = jetsurf.train(
+        "gpt", jets, tmp_path, steps=5000, patience=4, plateau_patience=2, tensorboard=True, **settings
+    )
+    history = [json.loads(line) for line in (tmp_path / "losses.jsonl").read_text().splitlines()]
+    best = {
+        f"networks.{k}.": min(history, key=lambda entry: entry["validation"][name])["step"]
+        for k, name in enumerate(model.classes)
+    }
+    assert model.record["best_step"] == best
+    assert model.record["steps_done"] == max(best.values()) + 20
+    assert history[-1]["learning_rate"] <= 0.0021
+    shorter = jetsurf.train("gpt", jets, steps=max(best.values()), plateau_patience=2, **settings)
+    assert_same_weights(model, shorter)
+
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    events = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("validation/top")
+    assert [event.value for event in events] == pytest.approx(
+        [entry["validation"]["top"] for entry in history]
+    )
+
+
+def test_divergence_stops_the_run_and_keeps_the_last_good_weights(jets, tmp_path, monkeypatch):
+    at_step(monkeypatch, 25, lambda trainer: randomise(trainer.model, spread=np.nan))
+    with pytest.raises(DivergenceError, match="diverged to nan at step 25"):
+        jetsurf.train("epic-fm", jets, tmp_path, steps=40, validate_every=10, **TINY["epic-fm"])
+    assert np.isfinite(jetsurf.load(tmp_path / "checkpoint.safetensors").log_prob(jets[:5], "top")).all()
+
+
+@pytest.mark.parametrize("kind", TINY)
+def test_an_absurd_learning_rate_is_caught(kind, jets):
+    with pytest.raises(DivergenceError, match="lower learning_rate"):
+        jetsurf.train(kind, jets, steps=40, learning_rate=1e4, **TINY[kind])
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "message"),
+    [
+        ("gtp", {}, "unknown model 'gtp'; did you mean 'gpt'"),
+        ("gpt", {"preset": "huge"}, "unknown preset 'huge'; choose from small, paper"),
+        ("gpt", {"widht": 8}, "unknown gpt setting 'widht'; did you mean 'width'"),
+        ("gpt", {"steps": -1}, "setting steps = -1: input should be greater"),
+        ("gpt", {"steps": 1, "minutes": 1}, "give one budget"),
+        ("gpt", {"width": 30}, "must be a multiple of heads"),
+        ("gpt", {"learning_rate": np.nan}, "finite"),
+        ("gpt", {"seed": 0.5}, "seed must be a whole number"),
+        ("gpt", {"device": "tpu"}, "unknown device"),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_is_written(jets, tmp_path, kind, settings, message):
+    with pytest.raises(JetsurfError, match=message):
+        jetsurf.train(kind, jets, tmp_path / "out", **settings)
+    assert not (tmp_path / "out").exists()
+
+
+def test_unlabelled_or_too_few_jets_are_refused(jets):
+    with pytest.raises(JetsurfError, match="2,000 jets have no class"):
+        jetsurf.train("gpt", jetsurf.Jets(*jets.columns))
+    with pytest.raises(JetsurfError, match="class 'top' has too few"):
+        jetsurf.train("gpt", jets[[0, 2, 4, 1, 1, 1]])
+
+
+def test_the_papers_schedule_for_gpt():
+    settings = TrainingSettings(steps=1500, schedule="cosine", decay_end=2 / 3, final_rate=0.1, warmup=1)
+    assert [settings.rate(step, 1500) for step in (0, 500, 1000, 1499)] == pytest.approx(
+        [1e-3, 5.5e-4, 1e-4, 1e-4]
+    )
+
+
+def test_muon_takes_pytorchs_steps():
+    generator = torch.Generator().manual_seed(0)
+    start = [torch.randn(shape, generator=generator) for shape in ((16, 24), (24, 16), (16, 24))]
+    mine, theirs = ([matrix.clone().requires_grad_() for matrix in start] for _ in range(2))
+    optimizers = Muon(mine, 0.1), torch.optim.Muon(theirs, weight_decay=0.1, adjust_lr_fn="match_rms_adamw")
+    for _ in range(3):
+        for first, second in zip(mine, theirs, strict=True):
+            first.grad = torch.randn(first.shape, generator=generator)
+            second.grad = first.grad.clone()
+        for optimizer in optimizers:
+            optimizer.param_groups[0]["lr"] = 0.1
+            optimizer.step()
+    for found, expected, origin in zip(mine, theirs, start, strict=True):
+        assert (found - expected).norm() < 0.04 * (expected - origin).norm()
