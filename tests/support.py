@@ -1,5 +1,6 @@
 """Toy jets and tiny models for the tests."""
 
+import json
 import os
 import subprocess
 import sys
@@ -103,3 +104,9 @@ def finish(process, code=0):
     output = process.communicate(timeout=240)[0]
     assert process.returncode == code, output
     return output
+
+
+def as_toml(settings):
+    lines = [f"{key} = {json.dumps(value)}" for key, value in settings.items() if not isinstance(value, dict)]
+    tables = [f"\n[{key}]\n{as_toml(value)}" for key, value in settings.items() if isinstance(value, dict)]
+    return "\n".join(lines) + "\n" + "".join(tables)

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from support import STORED
+from support import STORED, assert_same_jets, toy_jets
 
 import jetsurf
 from jetsurf import JetsurfError
@@ -67,3 +67,16 @@ def test_paths_without_a_model_and_saving_over_one(stored, tmp_path):
         jetsurf.load(tmp_path)
     with pytest.raises(JetsurfError, match="already holds a model"):
         jetsurf.load(stored).save(stored)
+
+
+def test_a_stored_checkpoint_resumes_to_the_recorded_end(tmp_path, capsys):
+    folder = STORED / "format-1"
+    expected, out = json.loads((folder / "stopped.json").read_text()), shutil.copytree(folder / "stopped", tmp_path / "run")
+    model = jetsurf.train("epic-fm", folder / "training.parquet", out, **expected["settings"])
+    assert "Going on from step 10." in capsys.readouterr().err
+    assert model.record["history"][-1]["validation"] == pytest.approx(expected["validation"], rel=1e-3)
+
+
+@pytest.mark.parametrize("ending", ["parquet", "root", "h5"])
+def test_stored_jets_open(ending):
+    assert_same_jets(jetsurf.read(STORED / "format-1" / f"jets.{ending}"), toy_jets(6))

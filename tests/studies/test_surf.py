@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 import pytest
-from support import STORED, TINY_STUDY, finish, flags, start, toy_jets
+from support import STORED, TINY_STUDY, as_toml, finish, flags, start, toy_jets
 
 import jetsurf
 from jetsurf import Jets, JetsurfError
@@ -109,12 +109,8 @@ def test_a_toml_file_with_any_roles_and_class_names_that_stay_text(tmp_path):
     name = "<script>$\\frac{"
     Jets(*toy_jets().columns, toy_jets().label, ("qcd", name)).write(tmp_path / "my jets.parquet")
     swapped = TINY_STUDY | {"reference": TINY_STUDY["target"], "target": TINY_STUDY["reference"]}
-    lines = ['data = "my jets.parquet"'] + [
-        f"{key} = {json.dumps(value)}" for key, value in swapped.items() if type(value) is int
-    ]
-    for role in ("reference", "target", "tagger"):
-        lines += [f"[{role}]", *(f"{key} = {json.dumps(value)}" for key, value in swapped[role].items())]
-    (tmp_path / "mine.toml").write_text("\ufeff" + "\r\n".join(lines), encoding="utf-8")
+    text = "\ufeff" + as_toml({"data": "my jets.parquet"} | swapped).replace("\n", "\r\n")
+    (tmp_path / "mine.toml").write_bytes(text.encode())
     results = jetsurf.study(tmp_path / "mine.toml", out=tmp_path / "out")
     assert (results["signal"], results["models"]["reference"]["kind"]) == (name, "gpt")
     assert "<script" not in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")

@@ -1,5 +1,6 @@
 """The `jetsurf` command. Each subcommand parses, calls the library and prints, and imports only when it runs."""
 
+import signal
 import sys
 from typing import Annotated
 
@@ -42,8 +43,12 @@ def _overview(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # As an exception, SIGTERM lets unfinished files be removed.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(arguments, prog_name="jetsurf")
     except (JetsurfError, OSError, MemoryError) as error:
         print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        signal.signal(signal.SIGTERM, previous)

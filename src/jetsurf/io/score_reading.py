@@ -53,6 +53,14 @@ class LabelledScores:
     ids: Pair | None = None
 
 
+def _compact(name: str, column: object) -> np.ndarray:
+    """Text as a NumPy string array, which takes a fifth of the memory of Python's strings."""
+    array = as_array(column)
+    if not isinstance(array, np.ndarray):
+        raise JetsurfError(f"{name} must hold one value per jet")
+    return array.astype(str) if array.dtype.kind in "OS" else array
+
+
 class _Columns:
     """A table's columns by name, in any letter case. One array of several columns counts as a table."""
 
@@ -65,12 +73,10 @@ class _Columns:
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self.loaded:
-            parts = [as_array(piece[name]) for piece in self.table.pieces([name])]
+            parts = [_compact(name, piece[name]) for piece in self.table.pieces([name])]
             if not parts:
                 raise JetsurfError("it holds no scores")
-            if not all(isinstance(part, np.ndarray) for part in parts):
-                raise JetsurfError(f"{name} must hold one value per jet")
-            if len({part.dtype.kind in "biuf" for part in parts}) > 1:  # type: ignore[union-attr]
+            if len({part.dtype.kind in "biuf" for part in parts}) > 1:
                 raise JetsurfError(f"{name} mixes numbers and text")
             column = np.concatenate(parts)
             self.loaded[name] = column[:, 0] if column.shape[1:] == (1,) else column
@@ -115,10 +121,6 @@ def _labels(columns: _Columns, choice: Choice) -> tuple[tuple[str, ...], np.ndar
     if name is None:
         return None
     values = columns[name]
-    if values.dtype.kind == "O":
-        values = values.astype(str)
-    if values.dtype.kind == "U":
-        values = np.where(values == "", "(none)", values)
     classes, index = parse_labels(values, (), len(values))
     flagged = name.casefold().removeprefix("is_") if name.casefold().startswith("is_") else None
     if (

@@ -26,7 +26,7 @@ class FlowSettings(ModelSettings):
     late_emphasis: float = Field(1, ge=1, le=4)  # above 1, more training near t = 1, where the detail is
     solver: Literal["gauss", "euler"] = "gauss"
     nodes: int = Field(16, ge=4, le=512)
-    tolerance: float = Field(0.05, gt=0)
+    tolerance: float = Field(0.05, ge=1e-3)
     euler_steps: int = Field(300, ge=1, le=100_000)
     refinements: int = Field(0, ge=0, le=100)
 

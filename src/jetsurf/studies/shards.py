@@ -84,8 +84,7 @@ class Shards:
                     merge()
                     shutil.rmtree(self.folder, ignore_errors=True)
                     return True
-        if self._merged() and not any(self.folder.glob("*.parquet")):
-            shutil.rmtree(self.folder, ignore_errors=True)
+        if not self.overwrite and self._already_done():  # another worker merged meanwhile
             return True
         if self.worker.count == self.worker.team.size:
             raise JetsurfError(f"shards of {self.out} went missing during the run; run it again")

@@ -1,0 +1,68 @@
+"""Add what is missing from the current format's folder. Nothing that is there is rewritten."""
+
+import json
+import os
+import shutil
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from unittest import mock
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from support import DENSITIES, STORED, TINY, TINY_STUDY, as_toml, toy_jets
+
+import jetsurf
+from jetsurf.models.storage import FORMAT
+from jetsurf.training.loop import Trainer
+
+FOLDER = STORED / f"format-{FORMAT}"
+
+
+def add_model(kind, jets):
+    model = jetsurf.train(kind, FOLDER / "training.parquet", steps=40, **TINY[kind])
+    model.save(FOLDER / kind)
+    expected = {"fingerprint": model.fingerprint, "score": model.score(jets, "top", "qcd").tolist()}
+    if kind in DENSITIES:
+        expected["log_prob"] = model.log_prob(jets, "top").tolist()
+        expected["sampled_pt"] = model.sample(3, "top", seed=1).pt.tolist()
+    (FOLDER / kind / "expected.json").write_text(json.dumps(expected) + "\n")
+
+
+def add_stopped_run():
+    settings, gradient = TINY["epic-fm"] | {"steps": 20, "cap": 4}, Trainer.gradient
+
+    def stopping(trainer, step):
+        if step == 9:
+            os.kill(os.getpid(), signal.SIGTERM)
+        return gradient(trainer, step)
+
+    whole = jetsurf.train("epic-fm", FOLDER / "training.parquet", **settings)
+    with mock.patch.object(Trainer, "gradient", stopping), suppress(SystemExit):
+        jetsurf.train("epic-fm", FOLDER / "training.parquet", FOLDER / "stopped", **settings)
+    shutil.rmtree(FOLDER / "stopped" / "spool")
+    expected = {"settings": settings, "validation": whole.record["history"][-1]["validation"]}
+    (FOLDER / "stopped.json").write_text(json.dumps(expected) + "\n")
+
+
+def add_study():
+    settings = TINY_STUDY | {"train_jets": 100, "reference_test_jets": 60, "target_test_jets": 60}
+    (FOLDER / "study.toml").write_text(as_toml({"data": "training.parquet"} | settings))
+    jetsurf.study(FOLDER / "study.toml", out=FOLDER / "study")
+    for pattern in ("*.pdf", "*.npz", "*.html"):
+        for drawn in (FOLDER / "study").glob(pattern):
+            drawn.unlink()
+
+
+if __name__ == "__main__":
+    for name, count in (("training.parquet", 400), ("jets.parquet", 6), ("jets.root", 6), ("jets.h5", 6)):
+        if not (FOLDER / name).exists():
+            toy_jets(count).leading(6).write(FOLDER / name)
+    for kind in TINY:
+        if not (FOLDER / kind).exists():
+            add_model(kind, jetsurf.read(FOLDER / "jets.parquet"))
+    for name, add in (("stopped", add_stopped_run), ("study", add_study)):
+        if not (FOLDER / name).exists():
+            add()
+    for lock in FOLDER.rglob(".lock"):
+        lock.unlink()
