@@ -30,7 +30,10 @@ def timed(work, jets, warm_up=True):
 
 
 def show(work, baseline, ours, note=""):
-    print(f"{work:28} baseline {baseline:9.2f} jets/s   ours {ours:9.1f} jets/s   {ours / baseline:6.1f}×   {note}", flush=True)
+    print(
+        f"{work:28} baseline {baseline:9.2f} jets/s   ours {ours:9.1f} jets/s   {ours / baseline:6.1f}×   {note}",
+        flush=True,
+    )
 
 
 def rms(values):
@@ -57,7 +60,7 @@ def flow_rows(folder, jets):
     show("flow log-likelihood", baseline, ours, f"{errors}; mean ln p {found.mean():.1f}")
 
     with torch.inference_mode():
-        field, noise = flow._field(1, np.ones((32, flow.cap), bool)), torch.randn(32, flow.cap, 3, device=flow.device)
+        field, noise = (flow._field(1, np.ones((32, flow.cap), bool)), torch.randn(32, flow.cap, 3, device=flow.device))
         exact = Solver(nodes=128).push(field, noise)
         mine, theirs = (rms((model.solver.push(field, noise) - exact).cpu().numpy()) for model in (flow, euler))
     ours = timed(lambda: flow.sample(2048, "top"), 2048)[0]

@@ -19,7 +19,9 @@ from running import jetsurf, settings
 TRAINING = {"steps": 60, "batch": 64, "validate_every": 7, "validation_jets": 50, "layers": 1, "width": 16}
 TRANSFORMER = TRAINING | {"heads": 2, "feedforward": 16, "dropout": 0.1}
 STUDY = [
-    *settings({"cap": 5, "train_jets": 9000, "reference_test_jets": 300, "target_test_jets": 5000, "data_test_jets": 100}),
+    *settings(
+        {"cap": 5, "train_jets": 9000, "reference_test_jets": 300, "target_test_jets": 5000, "data_test_jets": 100}
+    ),
     *settings(TRAINING | {"global_width": 4}, "reference."),
     *settings(TRANSFORMER | {"pt_bins": 5, "angle_bins": 5}, "target."),
     *settings(TRANSFORMER, "tagger."),
@@ -28,7 +30,12 @@ STUDY = [
 
 def launch(out):
     """Start the study, and return once it has loaded its libraries and begun to work."""
-    process = subprocess.Popen(jetsurf("demo", "--out", out, "--device", "cpu", *STUDY), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        jetsurf("demo", "--out", out, "--device", "cpu", *STUDY),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
     process.stderr.readline()
     return process
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -22,9 +23,11 @@ TINY = {
     "epic-fm": {"layers": 2, "width": 16, "global_width": 4} | _QUICK,
     "gpt": _TRANSFORMER | {"pt_bins": 4, "angle_bins": 3} | _QUICK,
     "pet": _TRANSFORMER | {"edge_width": 8, "neighbours": 3} | _QUICK,
+    "binned": _TRANSFORMER | {"pt_bins": 4, "angle_bins": 3, "training_cap": 4} | _QUICK,
+    "particlenet": {"layers": 2, "width": 8, "neighbours": 3, "head_width": 16} | _QUICK,
 }
-DENSITIES = ["epic-fm", "gpt"]
-TAGGERS = ["pet"]
+DENSITIES = ["epic-fm", "gpt", "binned"]
+TAGGERS = ["pet", "particlenet"]
 
 TINY_STUDY = {
     "cap": 4,
@@ -44,9 +47,7 @@ def toy_jets(count=2000, slots=6, seed=0):
     rng = np.random.default_rng(seed)
     top = np.arange(count) % 2
     multiplicity = 1 + rng.binomial(slots - 1, 0.4 + 0.2 * top)
-    pt = np.exp(rng.normal(2 + 0.4 * top[:, None], 0.7, (count, slots))) * (
-        np.arange(slots) < multiplicity[:, None]
-    )
+    pt = np.exp(rng.normal(2 + 0.4 * top[:, None], 0.7, (count, slots))) * (np.arange(slots) < multiplicity[:, None])
     deta, dphi = rng.normal(0, 0.3 + 0.1 * top[:, None], (2, count, slots))
     return Jets(pt, deta, dphi, top, ("qcd", "top"))
 
@@ -76,25 +77,15 @@ def flags(settings, prefix=""):
     return [
         word
         for name, value in settings.items()
-        for word in (
-            flags(value, f"{name}.") if isinstance(value, dict) else ["--set", f"{prefix}{name}={value}"]
-        )
+        for word in (flags(value, f"{name}.") if isinstance(value, dict) else ["--set", f"{prefix}{name}={value}"])
     ]
 
 
 def start(*arguments, processes=1, **options):
     """Start the command in a process of its own, or under torchrun."""
     launcher = ["-m", "torch.distributed.run", "--nnodes=1", f"--nproc-per-node={processes}", "--standalone"]
-    command = [
-        sys.executable,
-        *(launcher + ["--local-addr=127.0.0.1"] if processes > 1 else []),
-        *map(str, arguments),
-    ]
-    environment = os.environ | {
-        "OMP_NUM_THREADS": "1",
-        "GLOO_SOCKET_IFNAME": "lo",
-        "CUDA_VISIBLE_DEVICES": "",
-    }
+    command = [sys.executable, *([*launcher, "--local-addr=127.0.0.1"] if processes > 1 else []), *map(str, arguments)]
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
     return subprocess.Popen(
         command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
     )
@@ -104,6 +95,12 @@ def finish(process, code=0):
     output = process.communicate(timeout=240)[0]
     assert process.returncode == code, output
     return output
+
+
+def oracle(module):
+    """Import part of energyflow or jetnet, or skip. Nothing that is compared needs their `wasserstein`."""
+    sys.modules.setdefault("wasserstein", mock.MagicMock())
+    return pytest.importorskip(module)
 
 
 def as_toml(settings):

@@ -13,11 +13,12 @@ if TYPE_CHECKING:
     from jetsurf.models.storage import load
     from jetsurf.stats.roc import roc
     from jetsurf.training.run import train
-    from jetsurf.workflow import demo, study
+    from jetsurf.workflow import compare, demo, study
 
 # Imported on first use, so that `jetsurf --help` and the readers never wait for torch.
 _HOMES = {
     "Jets": "jets",
+    "compare": "workflow",
     "demo": "workflow",
     "fetch": "io.fetch",
     "load": "models.storage",
@@ -32,6 +33,7 @@ __all__ = [
     "Jets",
     "JetsurfError",
     "__version__",
+    "compare",
     "demo",
     "fetch",
     "load",

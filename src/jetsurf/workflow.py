@@ -5,8 +5,9 @@ from typing import Any
 
 from jetsurf.base.files import PathLike, as_path
 from jetsurf.report.publish import publish
-from jetsurf.studies.execution import execute
+from jetsurf.studies.execution import execute, prepare_comparison, prepare_study
 from jetsurf.studies.plan import make_plan
+from jetsurf.training.team import Team
 
 
 def study(
@@ -27,10 +28,14 @@ def study(
     Returns:
         The content of `results.json`.
     """
-    out = as_path(out)
-    with execute(make_plan(name_or_toml, settings), data, out, device, tensorboard) as (results, team):
-        team.by_leader(lambda: publish(results, out))
-    return results
+    work = prepare_study(make_plan(name_or_toml, settings), data, Team.join(device))
+    return execute(work, as_path(out), device, tensorboard, publish)
+
+
+def compare(real: Any, generated: Any, *, out: PathLike, device: str = "auto", **settings: Any) -> dict[str, Any]:
+    """Compare any generator's jets with real ones, class by class, and leave a report in `out` as `study` does."""
+    work = prepare_comparison(real, generated, settings, Team.join(device))
+    return execute(work, as_path(out), device, False, publish)
 
 
 def demo(out: PathLike = "jetsurf-demo", **settings: Any) -> dict[str, Any]:

@@ -9,17 +9,13 @@ import jetsurf
 
 def test_train_sample_score_and_roc(command, jet_file, tmp_path):
     for kind in ("gpt", "pet"):
-        command(
-            "train", kind, jet_file, "--out", tmp_path / kind, "--steps", 30, *flags(TINY[kind] | {"cap": 4})
-        )
+        command("train", kind, jet_file, "--out", tmp_path / kind, "--steps", 30, *flags(TINY[kind] | {"cap": 4}))
     command("sample", tmp_path / "gpt", "-n", 500, "--out", tmp_path / "jets.parquet")
     for kind in ("gpt", "pet"):
         command("score", tmp_path / kind, tmp_path / "jets.parquet", "--out", tmp_path / f"{kind}.npz")
     printed = command("roc", tmp_path / "gpt.npz", tmp_path / "pet.npz", "--out", tmp_path / "roc.pdf")
     model = jetsurf.load(tmp_path / "gpt")
-    curve = jetsurf.roc(
-        *(model.score(model.sample(500, name), "top", "qcd") for name in ("top", "qcd")), exact=True
-    )
+    curve = jetsurf.roc(*(model.score(model.sample(500, name), "top", "qcd") for name in ("top", "qcd")), exact=True)
     assert f"R50 {curve.rejection(0.5)} weighted" in printed
     assert "of the first file's, paired" in printed
     assert (tmp_path / "roc.pdf").read_bytes().startswith(b"%PDF")
@@ -29,9 +25,7 @@ def test_train_sample_score_and_roc(command, jet_file, tmp_path):
 def test_roc_of_a_signal_file_and_a_background_file(command, tmp_path):
     np.save(tmp_path / "signal.npy", [3, 2, 1, 0])
     (tmp_path / "background.txt").write_text("2.5\n-1\n-1\n-2\n")
-    (curve,) = json.loads(
-        command("roc", tmp_path / "signal.npy", tmp_path / "background.txt", "--json")
-    ).values()
+    (curve,) = json.loads(command("roc", tmp_path / "signal.npy", tmp_path / "background.txt", "--json")).values()
     assert (curve["r50"]["value"], curve["auc"]["value"]) == (4, 13 / 16)
     assert "give two files" in command("roc", tmp_path / "signal.npy", code=1)
 
@@ -53,10 +47,7 @@ def test_the_demo_uses_its_bundled_jets_and_says_that_it_is_a_miniature(command,
     printed = command("demo", "--out", tmp_path, *flags(TINY_STUDY))
     assert "miniature" in printed
     assert "miniature" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert json.loads((tmp_path / "results.json").read_text())["data"]["jets"] == {
-        "top": 12_000,
-        "qcd": 12_000,
-    }
+    assert json.loads((tmp_path / "results.json").read_text())["data"]["jets"] == {"top": 12_000, "qcd": 12_000}
 
 
 @pytest.mark.parametrize(

@@ -46,10 +46,7 @@ def host(monkeypatch, tmp_path):
             pass
 
     def offer(part, file, content):
-        state.files[file], state.parts[part] = (
-            content,
-            {"file": file, "md5": hashlib.md5(content).hexdigest()},
-        )
+        state.files[file], state.parts[part] = (content, {"file": file, "md5": hashlib.md5(content).hexdigest()})
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -74,9 +71,7 @@ def test_parts_are_fetched_once_and_then_need_no_network(host, jet_file, command
     assert (len(host.requests), len(host.kept())) == (2, 2)
 
 
-@pytest.mark.parametrize(
-    ("fault", "message"), [("changed", "checksum"), ("cut", "cannot download"), ("gone", "404")]
-)
+@pytest.mark.parametrize(("fault", "message"), [("changed", "checksum"), ("cut", "cannot download"), ("gone", "404")])
 def test_a_failed_download_leaves_nothing(host, fault, message):
     host.offer("a", "a.npz", b"content")
     host.files = {"changed": {"a.npz": b"CONTENT"}, "cut": host.files, "gone": {}}[fault]

@@ -20,7 +20,8 @@ inputs:
   mask: {length: 8, vars: [[part_mask, null]]}
 labels:
   type: simple
-  value: [label_QCD, label_Hbb, label_Hcc, label_Hgg, label_H4q, label_Hqql, label_Zqq, label_Wqq, label_Tbqq, label_Tbl]
+  value: [label_QCD, label_Hbb, label_Hcc, label_Hgg, label_H4q, label_Hqql, label_Zqq,
+          label_Wqq, label_Tbqq, label_Tbl]
 observers: [jet_pt, jet_eta, jet_nparticles]
 """
 
@@ -44,7 +45,9 @@ def test_weaver_loads_our_jets(exported, tmp_path, ending):
     jets = exported(tmp_path / f"jets.{ending}").with_slots(8)
     (tmp_path / "data.yaml").write_text(WEAVER_CONFIG)
     files = {"_": [str(tmp_path / f"jets.{ending}")]}
-    loader = SimpleIterDataset(files, str(tmp_path / "data.yaml"), for_training=False, fetch_by_files=True, fetch_step=1, async_load=False)
+    loader = SimpleIterDataset(
+        files, str(tmp_path / "data.yaml"), for_training=False, fetch_by_files=True, fetch_step=1, async_load=False
+    )
     inputs, labels, _ = zip(*loader, strict=True)
     points, vectors, mask = (np.stack([jet[name] for jet in inputs]) for name in ("points", "vectors", "mask"))
     np.testing.assert_array_equal(mask[:, 0], jets.mask)

@@ -17,9 +17,7 @@ def test_each_layout_gives_the_expected_jets(name):
     assert expected["classes"].items() <= jets.counts.items()
     assert jets.pt[:, 0].mean() == pytest.approx(expected["mean_leading_pt"], abs=1e-3)
     assert np.median(jets.mass) == pytest.approx(expected["median_massless_mass"], abs=1e-3)
-    assert [column[0, 0] for column in jets.columns] == pytest.approx(
-        expected["first_jet_leading"], rel=1e-6, abs=1e-5
-    )
+    assert [column[0, 0] for column in jets.columns] == pytest.approx(expected["first_jet_leading"], rel=1e-6, abs=1e-5)
 
 
 def test_all_layouts_mix_in_one_call():

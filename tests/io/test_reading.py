@@ -63,9 +63,7 @@ def test_jetclass_in_any_container(tmp_path, form):
     elif form in ("TTree", "RNTuple"):
         with source.open("w+b") as raw, uproot.recreate(raw) as file:
             write_tree(file, "meta", {"run": np.arange(3)})
-            write_tree(file, "ntuples/Jets", JETCLASS) if form == "TTree" else file.mkrntuple(
-                "Jets", JETCLASS
-            )
+            write_tree(file, "ntuples/Jets", JETCLASS) if form == "TTree" else file.mkrntuple("Jets", JETCLASS)
     else:
         source = JETCLASS if form == "dict" else ak.Array(JETCLASS)
     jets = jetsurf.read(source)
@@ -83,8 +81,7 @@ def test_two_trees_of_jets_need_a_choice(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options",
-    [{"format": "fixed"}, {"format": "table"}, {"format": "table", "complib": "blosc", "complevel": 5}],
+    "options", [{"format": "fixed"}, {"format": "table"}, {"format": "table", "complib": "blosc", "complevel": 5}]
 )
 def test_the_top_reference_in_both_pandas_formats(tmp_path, monkeypatch, options):
     parts = {"E": np.hypot(JETS.pt, PZ), "PX": PX, "PY": PY, "PZ": PZ}
@@ -99,15 +96,11 @@ def test_own_names_unsorted_with_zeros_anywhere_and_across_pi(tmp_path):
     order = RNG.permuted(np.tile(np.arange(9), (50, 1)), axis=1)
     pt, eta, phi = (np.take_along_axis(np.pad(x, ((0, 0), (0, 3))), order, 1) for x in (JETS.pt, ETA, PHI))
     with h5py.File(tmp_path / "own.h5", "w") as file:
-        file.update(
-            {"g/pf": np.stack([phi, eta], 2), "g/hard": pt, "g/kind": np.array([b"QCD", b"top"])[JETS.label]}
-        )
+        file.update({"g/pf": np.stack([phi, eta], 2), "g/hard": pt, "g/kind": np.array([b"QCD", b"top"])[JETS.label]})
         file.update({"g/axis": np.hstack([AXIS_ETA, AXIS_PHI])})
     columns = {"pt": "hard", "eta": "pf[1]", "phi": "pf[0]", "label": "kind"}
     assert_close(jetsurf.read(tmp_path / "own.h5", columns=columns), about_sum=True)
-    assert_close(
-        jetsurf.read(tmp_path / "own.h5", columns=columns | {"jet_eta": "axis[0]", "jet_phi": "axis[1]"})
-    )
+    assert_close(jetsurf.read(tmp_path / "own.h5", columns=columns | {"jet_eta": "axis[0]", "jet_phi": "axis[1]"}))
     with pytest.raises(JetsurfError, match=r"own.h5: no known layout has the columns .*hard.*columns"):
         jetsurf.read(tmp_path / "own.h5")
     with pytest.raises(JetsurfError, match="no column 'soft'"):
@@ -124,19 +117,14 @@ def test_one_array_in_memory_or_on_disk(tmp_path):
 
 def test_quark_gluon_jetnet_aspen_and_omnilearn(tmp_path):
     np.savez_compressed(
-        tmp_path / "qg.npz",
-        X=np.stack([JETS.pt, ETA, PHI % (2 * np.pi), 22 * JETS.mask], 2),
-        y=1.0 * JETS.label,
+        tmp_path / "qg.npz", X=np.stack([JETS.pt, ETA, PHI % (2 * np.pi), 22 * JETS.mask], 2), y=1.0 * JETS.label
     )
     assert_close(jetsurf.read(tmp_path / "qg.npz"), about_sum=True)
 
     log_pt, zeros = np.log(np.where(JETS.mask, JETS.pt, 1)), np.zeros_like(PX)
     angles, axis = [JETS.deta, JETS.dphi], np.hstack([np.full((50, 1), 500), AXIS_ETA, AXIS_PHI, AXIS_PHI])
     files = {
-        "w150.hdf5": {
-            "particle_features": np.stack([*angles, JETS.pt / 500, JETS.mask], 2),
-            "jet_features": axis,
-        },
+        "w150.hdf5": {"particle_features": np.stack([*angles, JETS.pt / 500, JETS.mask], 2), "jet_features": axis},
         "aspen.h5": {
             "PFCands": np.stack([2 * PX, 2 * PY, 2 * PZ, *[zeros] * 7, zeros + 0.5], 2),
             "jet_kinematics": axis,
@@ -175,8 +163,7 @@ def test_folders_globs_and_classes(tmp_path):
 def test_a_bad_value_names_its_file_and_jet(tmp_path, value, message):
     angles = [[0.0]] * (CHUNK + 5)
     pq.write_table(
-        pa.table({"pt": [[1.0]] * (CHUNK + 4) + [[value]], "deta": angles, "dphi": angles}),
-        tmp_path / "bad.parquet",
+        pa.table({"pt": [[1.0]] * (CHUNK + 4) + [[value]], "deta": angles, "dphi": angles}), tmp_path / "bad.parquet"
     )
     with pytest.raises(JetsurfError, match=f"bad.parquet: jet {CHUNK + 4} has {message}"):
         jetsurf.read(tmp_path / "bad.parquet")
@@ -202,9 +189,7 @@ def test_cut_empty_and_missing_files(tmp_path, ending):
 
 
 def test_pickles_are_never_loaded(tmp_path):
-    np.savez(
-        tmp_path / "a.npz", pt=np.array([[1.0], [1.0, 2.0]], dtype=object), deta=np.ones(2), dphi=np.ones(2)
-    )
+    np.savez(tmp_path / "a.npz", pt=np.array([[1.0], [1.0, 2.0]], dtype=object), deta=np.ones(2), dphi=np.ones(2))
     with pytest.raises(JetsurfError, match="pickled objects"):
         jetsurf.read(tmp_path / "a.npz")
 

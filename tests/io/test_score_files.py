@@ -89,8 +89,16 @@ def test_choosing_the_other_class_as_signal_never_keeps_a_score_made_for_the_fir
     model_folder, jet_file, tmp_path, command
 ):
     command("score", model_folder("pet"), jet_file, "--out", tmp_path / "scores.npz")
-    usual, swapped = (
-        read_scores(tmp_path / "scores.npz", choice) for choice in (Choice(), Choice(signal="qcd"))
-    )
+    usual, swapped = (read_scores(tmp_path / "scores.npz", choice) for choice in (Choice(), Choice(signal="qcd")))
     assert swapped.names == ("qcd", "top")
     np.testing.assert_array_equal(swapped.scores[0], -usual.scores[1])
+
+
+def test_files_of_one_class_each_are_paired_by_their_labels(command, tmp_path):
+    for name, rows in (("qcd", LABELS == 0), ("top", LABELS == 1)):
+        chances = {"score_label_Tbqq": np.exp(SCORES[rows] / 10), "score_label_QCD": 1.0}
+        pd.DataFrame({"label_QCD": name == "qcd", "label_Tbqq": name == "top"} | chances).to_parquet(tmp_path / name)
+    pair = "--signal", "top", "--background", "qcd"
+    assert "top against qcd" in command("roc", tmp_path / "qcd", tmp_path / "top", *pair)
+    assert "AUC 1.0" in command("roc", tmp_path / "top", tmp_path / "qcd", *pair)
+    assert "both hold background" in command("roc", tmp_path / "qcd", tmp_path / "qcd", *pair, code=1)

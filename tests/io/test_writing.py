@@ -41,16 +41,12 @@ def test_exported_momenta_are_massless_along_one_axis(jets, tmp_path):
     with uproot.open(tmp_path / "jets.root") as file:
         assert file["tree"].classname == "TTree"
         tree = file["tree"].arrays()
-    px, py, pz, energy = (
-        ak.values_astype(tree[f"part_{name}"], float) for name in ("px", "py", "pz", "energy")
-    )
+    px, py, pz, energy = (ak.values_astype(tree[f"part_{name}"], float) for name in ("px", "py", "pz", "energy"))
     np.testing.assert_allclose(ak.flatten(energy), ak.flatten(np.sqrt(px**2 + py**2 + pz**2)), rtol=1e-6)
     np.testing.assert_allclose(tree["jet_pt"], np.hypot(ak.sum(px, axis=1), ak.sum(py, axis=1)), rtol=1e-6)
     assert not ak.any((tree["jet_eta"] != 0) | (tree["jet_phi"] != 0))
     assert sum(name.startswith("label_") for name in tree.fields) == 10
-    momenta = jetsurf.read(
-        tmp_path / "jets.root", columns={"px": "part_px", "py": "part_py", "pz": "part_pz"}
-    )
+    momenta = jetsurf.read(tmp_path / "jets.root", columns={"px": "part_px", "py": "part_py", "pz": "part_pz"})
     np.testing.assert_allclose(momenta.deta, jets.deta, atol=1e-5)
 
 

@@ -10,9 +10,7 @@ from jetsurf.jets import concatenate
 from jetsurf.jets.classes import choose_pair
 from jetsurf.jets.identity import lottery
 
-constituent = st.tuples(
-    st.sampled_from([0, 0.5, 2, 2, 70]), st.sampled_from([-0.3, -0.0, 0.0, 0.2]), st.floats(-9, 9)
-)
+constituent = st.tuples(st.sampled_from([0, 0.5, 2, 2, 70]), st.sampled_from([-0.3, -0.0, 0.0, 0.2]), st.floats(-9, 9))
 
 
 def from_lists(jets):
@@ -49,9 +47,7 @@ def test_joining_matches_classes_by_name():
 
 
 def test_awkward_arrays_with_missing_entries():
-    jets = Jets(
-        *(ak.pad_none(ak.Array(x), 3) for x in ([[1.0, 2.0], []], [[0.1, 0.2], []], [[0.3, 0.4], []]))
-    )
+    jets = Jets(*(ak.pad_none(ak.Array(x), 3) for x in ([[1.0, 2.0], []], [[0.1, 0.2], []], [[0.3, 0.4], []])))
     assert jets.pt.tolist() == [[2, 1], [0, 0]]
 
 

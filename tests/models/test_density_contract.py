@@ -52,11 +52,7 @@ def test_ratios_across_kinds_are_calibrated(trained, kinds):
 def test_the_density_integrates_to_one(trained, kind):
     """Over all jets of one and two constituents, with points that owe nothing to the model."""
     model, shares = trained(kind, 2), []
-    axes = [
-        stats.logistic(2.3, 0.55),
-        stats.logistic(0, 0.28),
-        stats.truncnorm(-np.pi / 0.6, np.pi / 0.6, 0, 0.6),
-    ]
+    axes = [stats.logistic(2.3, 0.55), stats.logistic(0, 0.28), stats.truncnorm(-np.pi / 0.6, np.pi / 0.6, 0, 0.6)]
     for count in (1, 2):
         points = stats.qmc.Sobol(3 * count, seed=0).random(2**15).reshape(-1, 3, count)
         log_pt, deta, dphi = x = [axis.ppf(points[:, k]) for k, axis in enumerate(axes)]
@@ -118,15 +114,11 @@ def test_an_empty_jet_keeps_its_row(density, jets):
     pt[2] = 0
     scores = density.score(Jets(pt, jets.deta[:5], jets.dphi[:5]), "top", "qcd")
     assert np.isnan(scores[2])
-    np.testing.assert_allclose(
-        np.delete(scores, 2), np.delete(density.score(jets[:5], "top", "qcd"), 2), atol=1e-4
-    )
+    np.testing.assert_allclose(np.delete(scores, 2), np.delete(density.score(jets[:5], "top", "qcd"), 2), atol=1e-4)
 
 
 def test_longer_jets_are_cut_and_shorter_caps_refused(density, jets):
-    np.testing.assert_array_equal(
-        density.log_prob(jets[:50], "top"), density.log_prob(jets[:50].leading(5), "top")
-    )
+    np.testing.assert_array_equal(density.log_prob(jets[:50], "top"), density.log_prob(jets[:50].leading(5), "top"))
     with pytest.raises(JetsurfError, match="cut to 3 constituents, but the model describes 5"):
         density.log_prob(jets.leading(3), "top")
 

@@ -31,10 +31,7 @@ def plain_log_prob(model, jet, label):
 
         return velocity(state[0]), torch.func.jacrev(velocity)(state[0]).reshape(3 * count, -1).trace()
 
-    start, times = (
-        (standardise(physical), torch.zeros((), dtype=float)),
-        torch.tensor([1.0, 0.0], dtype=float),
-    )
+    start, times = ((standardise(physical), torch.zeros((), dtype=float)), torch.tensor([1.0, 0.0], dtype=float))
     noise, integral = (path[-1] for path in torchdiffeq.odeint(dynamics, start, times, rtol=1e-7, atol=1e-7))
     volume = torch.func.jacrev(standardise)(physical).reshape(3 * count, -1).slogdet()[1]
     histogram = np.array(model.statistics["multiplicities"][label]) + 0.5

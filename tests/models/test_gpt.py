@@ -66,9 +66,7 @@ def test_every_bin_holds_unit_probability(axis):
 def test_smearing_gives_back_its_tokens_even_at_the_edges(seed, constant):
     voxels, rng = Voxels((-0.7603, 6.9063), 39, 29), np.random.default_rng(seed)
     pt_bins = -np.sort(-rng.integers(0, 41, (20, 30)), axis=1)
-    tokens = (1 + pt_bins * 961 + rng.integers(0, 961, (20, 30))) * (
-        np.arange(30) < rng.integers(1, 31, (20, 1))
-    )
+    tokens = (1 + pt_bins * 961 + rng.integers(0, 961, (20, 30))) * (np.arange(30) < rng.integers(1, 31, (20, 1)))
     uniform = rng.random((20, 30, 3))
     uniform[::2, :, 1:] = 0
     if constant is not None:
@@ -76,3 +74,10 @@ def test_smearing_gives_back_its_tokens_even_at_the_edges(seed, constant):
         uniform[1::2, :, 0] = np.where(pt_bins[1::2] % 40 == 0, 0.5, constant)
     jets = Jets(*voxels.smear(tokens, uniform)).with_slots(30)
     np.testing.assert_array_equal(voxels.tokens(jets), tokens)
+
+
+def test_binned_learns_from_its_training_cap_alone_and_samples_beyond_it(trained, jets):
+    model = trained("binned")
+    whole, cut = (model.loss(model.encode(some, None)).item() for some in (jets[:50].leading(5), jets[:50].leading(4)))
+    assert whole == cut
+    assert model.sample(500, "top").multiplicity.max() == 5

@@ -71,7 +71,10 @@ def test_paths_without_a_model_and_saving_over_one(stored, tmp_path):
 
 def test_a_stored_checkpoint_resumes_to_the_recorded_end(tmp_path, capsys):
     folder = STORED / "format-1"
-    expected, out = json.loads((folder / "stopped.json").read_text()), shutil.copytree(folder / "stopped", tmp_path / "run")
+    expected, out = (
+        json.loads((folder / "stopped.json").read_text()),
+        shutil.copytree(folder / "stopped", tmp_path / "run"),
+    )
     model = jetsurf.train("epic-fm", folder / "training.parquet", out, **expected["settings"])
     assert "Going on from step 10." in capsys.readouterr().err
     assert model.record["history"][-1]["validation"] == pytest.approx(expected["validation"], rel=1e-3)

@@ -17,21 +17,16 @@ def test_it_comes_close_to_the_closed_form_optimum(tagger):
     count = jets.multiplicity
     radius, log_pt = jets.deta**2 + jets.dphi**2, np.log(np.where(jets.mask, jets.pt, 1))
     of_angles = radius * (1 / 0.09 - 1 / 0.16) / 2 - 2 * np.log(4 / 3)
-    optimal = ((of_angles + 0.4 * (log_pt - 2.2) / 0.49) * jets.mask).sum(axis=1) + (2 * count - 7) * np.log(
-        1.5
-    )
+    optimal = ((of_angles + 0.4 * (log_pt - 2.2) / 0.49) * jets.mask).sum(axis=1) + (2 * count - 7) * np.log(1.5)
     best, found = (
-        jetsurf.roc(s[jets.label == 1], s[jets.label == 0])
-        for s in (optimal, tagger.score(jets, "top", "qcd"))
+        jetsurf.roc(s[jets.label == 1], s[jets.label == 0]) for s in (optimal, tagger.score(jets, "top", "qcd"))
     )
     assert 0 < best.auc - found.auc < 0.025
 
 
 def test_batch_and_padding_change_nothing(tagger, jets):
     scores = tagger.score(jets[:200], "top", "qcd")
-    np.testing.assert_allclose(
-        [tagger.score(jets[k], "top", "qcd")[0] for k in range(20)], scores[:20], atol=1e-4
-    )
+    np.testing.assert_allclose([tagger.score(jets[k], "top", "qcd")[0] for k in range(20)], scores[:20], atol=1e-4)
     np.testing.assert_allclose(tagger.double().score(jets[:200], "qcd", "top"), -scores, atol=1e-4)
 
 

@@ -8,10 +8,7 @@ from jetsurf.nets.epic_divergence import divergence
 
 def inputs():
     generator = torch.Generator().manual_seed(1)
-    x, t = (
-        torch.randn(3, 6, 3, dtype=float, generator=generator),
-        torch.rand(3, dtype=float, generator=generator),
-    )
+    x, t = (torch.randn(3, 6, 3, dtype=float, generator=generator), torch.rand(3, dtype=float, generator=generator))
     return x, t, torch.tensor([0, 1, 1]), torch.arange(6) < torch.tensor([[6], [1], [4]])
 
 

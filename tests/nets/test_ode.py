@@ -42,9 +42,7 @@ def test_the_default_reproduces_an_analytic_flow():
 
 
 def test_only_stiff_points_are_refined():
-    fixed, refined = (
-        log_density_error(Solver(tolerance=tolerance), [0.8, 0.01]) for tolerance in (1e9, 0.05)
-    )
+    fixed, refined = (log_density_error(Solver(tolerance=tolerance), [0.8, 0.01]) for tolerance in (1e9, 0.05))
     assert fixed[1] > 0.2
     assert refined[1] < 0.05
     assert refined[0] == fixed[0]

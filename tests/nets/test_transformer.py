@@ -2,7 +2,6 @@ import pytest
 import torch
 from support import randomise
 
-from jetsurf.models.gpt import Gpt
 from jetsurf.nets.kernels import attend, linear
 from jetsurf.nets.next_token import Head
 from jetsurf.nets.transformer import CausalTransformer
@@ -13,14 +12,7 @@ from jetsurf.training.settings import Recipe
 def as_gpt2(net):
     from transformers import GPT2Config, GPT2LMHeadModel
 
-    size = {
-        "vocab_size": len(net.embedding),
-        "n_positions": 6,
-        "n_embd": 16,
-        "n_layer": 2,
-        "n_head": 4,
-        "n_inner": 24,
-    }
+    size = {"vocab_size": len(net.embedding), "n_positions": 6, "n_embd": 16, "n_layer": 2, "n_head": 4, "n_inner": 24}
     gpt2 = GPT2LMHeadModel(GPT2Config(**size, activation_function="gelu", bos_token_id=0, eos_token_id=0))
     names = {
         "attention_norm": "ln_1",
@@ -41,9 +33,7 @@ def as_gpt2(net):
 
 @torch.no_grad()
 def test_logits_and_log_prob_match_gpt2():
-    net = randomise(
-        VoxelGpt((4, 2, 2), 6, CausalTransformer(2, 16, 4, 24, 0.1, "gelu"), False).double().eval()
-    )
+    net = randomise(VoxelGpt((4, 2, 2), 6, CausalTransformer(2, 16, 4, 24, 0.1, "gelu"), False).double().eval())
     tokens = torch.tensor([[16, 13, 15, 7, 2, 1], [9, 10, 3, 0, 0, 0]])
     previous = torch.nn.functional.pad(tokens, (1, 0))[:, :6]
     logits = as_gpt2(net)(previous).logits
@@ -56,10 +46,11 @@ def test_logits_and_log_prob_match_gpt2():
     torch.testing.assert_close(net.log_prob(tokens, None), torch.stack([terms[0].sum(), terms[1, :4].sum()]))
 
 
-def test_the_paper_preset_has_the_papers_size():
-    with torch.device("meta"):
-        model = Gpt(Recipe.resolve("gpt", "paper", {}).model, ["top"], {"log_pt_range": [0, 7]})
-    assert sum(weights.numel() for weights in model.parameters()) == pytest.approx(19.6e6, abs=0.05e6)
+@pytest.mark.parametrize(("kind", "parameters"), [("gpt", 19.6e6), ("binned", 13.3e6)])
+def test_the_paper_presets_have_the_papers_sizes(kind, parameters):
+    recipe = Recipe.resolve(kind, "paper", {})
+    model = recipe.kind(recipe.model, ["top"], {"log_pt_range": [0, 7]})
+    assert sum(weights.numel() for weights in model.parameters()) == pytest.approx(parameters, abs=0.05e6)
 
 
 @torch.no_grad()
@@ -76,9 +67,7 @@ def test_cached_steps_match_a_whole_pass_while_jets_drop_out():
 @pytest.mark.parametrize(("mixed", "tolerance"), [(False, 1e-5), (True, 0.02)])
 def test_the_fused_loss_has_the_plain_gradient(mixed, tolerance):
     generator = torch.Generator().manual_seed(0)
-    hidden, weight = (
-        torch.randn(rows, 8, generator=generator).requires_grad_() for rows in (300, 1 + 4 * 5000)
-    )
+    hidden, weight = (torch.randn(rows, 8, generator=generator).requires_grad_() for rows in (300, 1 + 4 * 5000))
     ceiling = torch.randint(5, (300,), generator=generator)
     target = 1 + torch.randint(5000, (300,), generator=generator)
     target[(ceiling < 4) & (torch.arange(300) % 7 == 0)] = 0
@@ -97,14 +86,10 @@ def test_the_fused_loss_has_the_plain_gradient(mixed, tolerance):
 
 def test_fast_kernels_match_plain_ones():
     generator = torch.Generator().manual_seed(0)
-    x, weight, bias = (
-        torch.randn(*shape, generator=generator) for shape in ((4, 50, 9, 64), (64, 80), (80,))
-    )
+    x, weight, bias = (torch.randn(*shape, generator=generator) for shape in ((4, 50, 9, 64), (64, 80), (80,)))
     with torch.no_grad():
         found = linear(x.transpose(1, 2), weight.T, bias)
-    torch.testing.assert_close(
-        found.double(), x.transpose(1, 2).double() @ weight.double() + bias, atol=1e-4, rtol=0
-    )
+    torch.testing.assert_close(found.double(), x.transpose(1, 2).double() @ weight.double() + bias, atol=1e-4, rtol=0)
     query, key, value = torch.randn(3, 2, 2, 5, 4, dtype=float, generator=generator)
     for mask, causal in ((None, True), (torch.arange(5) < 3, False), (torch.randn(5, 5, dtype=float), False)):
         mask = None if mask is None else mask.expand(5, 5)

@@ -15,9 +15,7 @@ from jetsurf.stats.estimate import Estimate
 
 def log_ratios(distance, signal, background, rng):
     """The exact log ratio of two unit Gaussians `distance` apart, on draws from each."""
-    return tuple(
-        distance * rng.normal(side * distance / 2, 1, n) for side, n in ((1, signal), (-1, background))
-    )
+    return tuple(distance * rng.normal(side * distance / 2, 1, n) for side, n in ((1, signal), (-1, background)))
 
 
 def true_rejection(distance, efficiency):
@@ -33,9 +31,7 @@ def test_a_published_taggers_figures():
     assert (round(curve.rejection(0.3).value, 1), curve.rejection(0.3).jets) == (1294.3, 156)
 
 
-@pytest.mark.parametrize(
-    ("shift", "auc", "r50"), [(0.8, 0.9632, 175), (1, 0.9873, 1278), (1.2, 0.9964, 13_532)]
-)
+@pytest.mark.parametrize(("shift", "auc", "r50"), [(0.8, 0.9632, 175), (1, 0.9873, 1278), (1.2, 0.9964, 13_532)])
 def test_closed_forms_in_ten_dimensions(shift, auc, r50):
     curve = roc(*log_ratios(shift * math.sqrt(10), 300_000, 300_000, np.random.default_rng(0)), exact=True)
     assert curve.auc == pytest.approx(auc, abs=3 * curve.auc_error + 5e-5)
@@ -62,16 +58,9 @@ def test_intervals_cover_at_their_stated_rate(distance, signal, background, effi
     for _ in range(700):
         curve = roc(*log_ratios(distance, signal, background, rng), exact=exact)
         narrow, wide = curve.rejection(efficiency), curve.rejection(efficiency, level=0.95)
-        auc_pull = (
-            abs(curve.auc - norm.cdf(distance / math.sqrt(2))) / curve.auc_error if distance < 3 else math.nan
-        )
+        auc_pull = abs(curve.auc - norm.cdf(distance / math.sqrt(2))) / curve.auc_error if distance < 3 else math.nan
         covered.append(
-            [
-                narrow.low < truth < narrow.high,
-                wide.low < truth < wide.high,
-                narrow.lower_limit < truth,
-                auc_pull < 1,
-            ]
+            [narrow.low < truth < narrow.high, wide.low < truth < wide.high, narrow.lower_limit < truth, auc_pull < 1]
         )
     rates = np.mean(covered, axis=0)
     assert rates[0] == pytest.approx(0.683, abs=0.055)
@@ -94,9 +83,7 @@ def test_the_paired_error_of_a_taggers_share_covers(weighted):
         auc_pulls.append(optimum.auc_difference(tagger))
     assert np.mean(covered) == pytest.approx(0.683, abs=0.07)
     assert np.mean(shrinkage) < 0.85
-    assert np.std([gap.value for gap in auc_pulls]) == pytest.approx(
-        np.mean([gap.error for gap in auc_pulls]), rel=0.1
-    )
+    assert np.std([gap.value for gap in auc_pulls]) == pytest.approx(np.mean([gap.error for gap in auc_pulls]), rel=0.1)
 
 
 def test_no_survivor_gives_a_bound():
@@ -125,8 +112,7 @@ def test_ties_and_infinities_follow_the_definition(signal, background, efficienc
 
 
 @pytest.mark.parametrize(
-    ("signal", "message"),
-    [([1, np.nan], "signal score 1 is NaN"), ([], "one number per jet"), (["a"], "not numbers")],
+    ("signal", "message"), [([1, np.nan], "signal score 1 is NaN"), ([], "one number per jet"), (["a"], "not numbers")]
 )
 def test_bad_scores_are_refused(signal, message):
     with pytest.raises(JetsurfError, match=message):
@@ -137,9 +123,7 @@ def test_the_checks_pass_a_true_ratio_at_their_stated_errors():
     rng = np.random.default_rng(3)
     lines = [calibration(*log_ratios(2, 1000, 2500, rng)) for _ in range(300)]
     assert np.std([(line.slope.value - 1) / line.slope.error for line in lines]) == pytest.approx(1, abs=0.12)
-    assert np.std([line.intercept.value / line.intercept.error for line in lines]) == pytest.approx(
-        1, abs=0.12
-    )
+    assert np.std([line.intercept.value / line.intercept.error for line in lines]) == pytest.approx(1, abs=0.12)
 
 
 @pytest.mark.parametrize(("slope", "offset"), [(2, 0), (1, 0.7)])
@@ -152,4 +136,5 @@ def test_the_checks_catch_a_wrong_ratio(slope, offset):
 def test_estimates_are_spelled_to_their_precision():
     assert str(Estimate.linear(0.984772, 0.00016)) == "0.98477 ± 0.00016"
     assert str(Estimate.linear(13_532.4, 1234)) == "13,500 ± 1,200"
+    assert str(Estimate.linear(2.396e8, 2.27e7)) == "(2.40 ± 0.23) × 10⁸"
     assert str(Estimate(100, 45, 70, 160)) == "100 +60 −30"

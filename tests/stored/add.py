@@ -15,8 +15,16 @@ from support import DENSITIES, STORED, TINY, TINY_STUDY, as_toml, toy_jets
 import jetsurf
 from jetsurf.models.storage import FORMAT
 from jetsurf.training.loop import Trainer
+from jetsurf.training.settings import Recipe
 
 FOLDER = STORED / f"format-{FORMAT}"
+
+
+def pinned(kind, changes):
+    """Every setting spelled out, so that a later tuning of the presets does not change the call."""
+    recipe = Recipe.resolve(kind, "small", changes)
+    values = recipe.model.model_dump() | recipe.training.model_dump()
+    return {name: value for name, value in values.items() if value is not None and name != "cap"}
 
 
 def add_model(kind, jets):
@@ -30,7 +38,7 @@ def add_model(kind, jets):
 
 
 def add_stopped_run():
-    settings, gradient = TINY["epic-fm"] | {"steps": 20, "cap": 4}, Trainer.gradient
+    settings, gradient = pinned("epic-fm", TINY["epic-fm"] | {"steps": 20}), Trainer.gradient
 
     def stopping(trainer, step):
         if step == 9:
@@ -47,6 +55,9 @@ def add_stopped_run():
 
 def add_study():
     settings = TINY_STUDY | {"train_jets": 100, "reference_test_jets": 60, "target_test_jets": 60}
+    for role in ("reference", "target", "tagger"):
+        changes = dict(settings[role])
+        settings[role] = {"kind": (kind := changes.pop("kind"))} | pinned(kind, changes)
     (FOLDER / "study.toml").write_text(as_toml({"data": "training.parquet"} | settings))
     jetsurf.study(FOLDER / "study.toml", out=FOLDER / "study")
     for pattern in ("*.pdf", "*.npz", "*.html"):

@@ -34,22 +34,13 @@ def test_an_array_of_workers_gives_the_librarys_sample(command, model_folder, tr
 @pytest.mark.parametrize("ending", ["parquet", "npz", "csv"])
 def test_scores_keep_the_inputs_order_past_empty_jets(command, model_folder, trained, tmp_path, ending):
     base = toy_jets(9000)
-    jets = Jets(
-        base.pt * (np.arange(9000) % 1000 != 7)[:, None], base.deta, base.dphi, base.label, base.classes
-    )
+    jets = Jets(base.pt * (np.arange(9000) % 1000 != 7)[:, None], base.deta, base.dphi, base.label, base.classes)
     jets[:5000].write(tmp_path / "a.root")
     jets[5000:].write(tmp_path / "b.parquet")
     out = tmp_path / f"scores.{ending}"
     for worker in ("1/2", "0/2"):
         command(
-            "score",
-            model_folder("gpt"),
-            tmp_path / "a.root",
-            tmp_path / "b.parquet",
-            "--out",
-            out,
-            "--worker",
-            worker,
+            "score", model_folder("gpt"), tmp_path / "a.root", tmp_path / "b.parquet", "--out", out, "--worker", worker
         )
     if ending == "npz":
         with np.load(out) as file:
@@ -90,9 +81,7 @@ def test_weights_come_from_the_recorded_origin_alone(command, model_folder, trai
 
     edited = pq.read_table(exact)
     edited = edited.set_column(1, "score", [2 * edited["score"].to_numpy()])
-    pq.write_table(
-        edited.replace_schema_metadata(pq.read_metadata(exact).metadata), tmp_path / "edited.parquet"
-    )
+    pq.write_table(edited.replace_schema_metadata(pq.read_metadata(exact).metadata), tmp_path / "edited.parquet")
     not_exact = [
         tmp_path / "edited.parquet",
         scored(top[top.multiplicity > 2], qcd),
@@ -104,3 +93,10 @@ def test_weights_come_from_the_recorded_origin_alone(command, model_folder, trai
         scored(*truncated),
     ]
     assert [methods(path) for path in not_exact] == [["counted"]] * len(not_exact)
+
+
+def test_a_coarse_solvers_ratio_is_not_used_as_weights(command, model_folder, tmp_path):
+    coarse = "--set", "solver=euler", "--set", "euler_steps=1"
+    command("sample", model_folder("epic-fm"), "-n", 3000, "--out", tmp_path / "jets.parquet", *coarse)
+    command("score", model_folder("epic-fm"), tmp_path / "jets.parquet", "--out", tmp_path / "scores.npz", *coarse)
+    assert "weighted" not in command("roc", tmp_path / "scores.npz")

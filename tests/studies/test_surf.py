@@ -42,9 +42,7 @@ def test_the_report_holds_the_answer_and_the_figures(finished):
     curves, answer = results["curves"], results["answer"]
     truth = curves["reference_optimal"]["r50"]["value"]
     assert answer["inflation"]["value"] == pytest.approx(curves["target_optimal"]["r50"]["value"] / truth)
-    assert answer["tagger_share"]["value"] == pytest.approx(
-        curves["reference_tagger"]["r50"]["value"] / truth
-    )
+    assert answer["tagger_share"]["value"] == pytest.approx(curves["reference_tagger"]["r50"]["value"] / truth)
     assert all(check["passed"] for checks in results["checks"].values() for check in checks.values())
     with np.load(out / "roc.npz") as arrays:
         assert arrays["reference_optimal_rejection"][arrays["efficiency"] == 0.5] == truth
@@ -57,9 +55,7 @@ def test_the_report_holds_the_answer_and_the_figures(finished):
 def test_no_jet_is_in_two_splits(finished, jets):
     out, results = finished
     stages = results["run"]["stages"].values()
-    ids = np.concatenate(
-        [jetsurf.read(out / stage["path"]).ids for stage in stages if "jets.parquet" in stage["path"]]
-    )
+    ids = np.concatenate([jetsurf.read(out / stage["path"]).ids for stage in stages if "jets.parquet" in stage["path"]])
     assert len(np.unique(ids)) == len(ids)
     reference = results["models"]["reference"]
     held_out = np.isin(jets.leading(4).ids, ids).sum()
@@ -88,9 +84,7 @@ def test_a_rerun_redoes_just_what_changed(copy, finished, jet_file, monkeypatch,
 def test_changed_data_is_never_answered_from_the_cache(copy, finished, jets):
     pt = jets.pt.copy()
     pt[1234, 0] *= 1.001
-    results = jetsurf.study(
-        "surf", Jets(pt, jets.deta, jets.dphi, jets.label, jets.classes), out=copy, **SETTINGS
-    )
+    results = jetsurf.study("surf", Jets(pt, jets.deta, jets.dphi, jets.label, jets.classes), out=copy, **SETTINGS)
     assert not {stage["path"] for stage in results["run"]["stages"].values() if "split" in stage["path"]} & {
         stage["path"] for stage in finished[1]["run"]["stages"].values()
     }
@@ -124,10 +118,7 @@ def test_a_toml_file_with_any_roles_and_class_names_that_stay_text(tmp_path):
         ({"tagger": {"widht": 5}}, r"\[tagger\] unknown pet setting 'widht'"),
         ({"target": {"kind": "pet"}}, r"\[target\] pet is not a density"),
         ({"target": {"cap": 3}}, "set `cap` for the whole study"),
-        (
-            {"tagger": {"width": 16384, "heads": 1, "layers": 200}},
-            r"\[tagger\] .*parameters is past the limit",
-        ),
+        ({"tagger": {"width": 16384, "heads": 1, "layers": 200}}, r"\[tagger\] .*parameters is past the limit"),
         ({"preset": "large"}, "unknown preset"),
     ],
 )
@@ -160,44 +151,26 @@ def test_a_study_that_is_killed_again_and_again_ends_the_same(finished, jet_file
 
 def test_a_study_runs_under_torchrun(finished, jet_file, tmp_path):
     output = finish(
-        start(
-            "-m",
-            "jetsurf",
-            "study",
-            "surf",
-            "--data",
-            jet_file,
-            "--out",
-            tmp_path,
-            *flags(TINY_STUDY),
-            processes=2,
-        )
+        start("-m", "jetsurf", "study", "surf", "--data", jet_file, "--out", tmp_path, *flags(TINY_STUDY), processes=2)
     )
     assert output.count("Report:") == output.count("Train the target") == 1
     results, alone = stored_findings(tmp_path), finished[1]
     assert {model["processes"] for model in results["models"].values()} == {2}
-    assert results["answer"]["reference_r50"]["value"] == pytest.approx(
-        alone["answer"]["reference_r50"]["value"], rel=0.3
-    )
+    losses = [each["models"]["reference"]["history"][-1]["validation"] for each in (results, alone)]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+    assert all(check["passed"] for checks in results["checks"].values() for check in checks.values() if check)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_the_page_shows_its_figures_in_a_browser(finished, tmp_path):
-    probe = (
-        "<script>onload = () => document.title = [...document.images].map(i => i.naturalWidth > 300)</script>"
-    )
+    probe = "<script>onload = () => document.title = [...document.images].map(i => i.naturalWidth > 300)</script>"
     (tmp_path / "page.html").write_text(
         (finished[0] / "report.html").read_text(encoding="utf-8") + probe, encoding="utf-8"
     )
-    options = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+    options = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    options += " --disable-component-update --disable-sync"
     as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    browser = [
-        "chromium",
-        *options.split(),
-        *as_root,
-        f"--user-data-dir={tmp_path / 'profile'}",
-        "--dump-dom",
-    ]
+    browser = ["chromium", *options.split(), *as_root, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
     page = subprocess.run(
         [*browser, (tmp_path / "page.html").as_uri()], capture_output=True, text=True, timeout=120, check=True
     )

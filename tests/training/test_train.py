@@ -91,10 +91,7 @@ def test_a_folder_of_other_files_is_left_alone(jets, tmp_path):
 
 
 def test_early_stopping_keeps_each_networks_best_weights(tmp_path):
-    jets, settings = (
-        toy_jets(120),
-        TINY["gpt"] | {"learning_rate": 0.02, "validate_every": 5, "schedule": "plateau"},
-    )
+    jets, settings = (toy_jets(120), TINY["gpt"] | {"learning_rate": 0.02, "validate_every": 5, "schedule": "plateau"})
     model = jetsurf.train(
         "gpt", jets, tmp_path, steps=5000, patience=4, plateau_patience=2, tensorboard=True, **settings
     )
@@ -112,9 +109,7 @@ def test_early_stopping_keeps_each_networks_best_weights(tmp_path):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
     events = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("validation/top")
-    assert [event.value for event in events] == pytest.approx(
-        [entry["validation"]["top"] for entry in history]
-    )
+    assert [event.value for event in events] == pytest.approx([entry["validation"]["top"] for entry in history])
 
 
 def test_divergence_stops_the_run_and_keeps_the_last_good_weights(jets, tmp_path, monkeypatch):
@@ -159,9 +154,7 @@ def test_unlabelled_or_too_few_jets_are_refused(jets):
 
 def test_the_papers_schedule_for_gpt():
     settings = TrainingSettings(steps=1500, schedule="cosine", decay_end=2 / 3, final_rate=0.1, warmup=1)
-    assert [settings.rate(step, 1500) for step in (0, 500, 1000, 1499)] == pytest.approx(
-        [1e-3, 5.5e-4, 1e-4, 1e-4]
-    )
+    assert [settings.rate(step, 1500) for step in (0, 500, 1000, 1499)] == pytest.approx([1e-3, 5.5e-4, 1e-4, 1e-4])
 
 
 def test_muon_takes_pytorchs_steps():

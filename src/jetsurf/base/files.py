@@ -78,9 +78,7 @@ def owning(folder: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise JetsurfError(
-            f"another run is working in {folder}; wait for it, or choose another folder"
-        ) from None
+        raise JetsurfError(f"another run is working in {folder}; wait for it, or choose another folder") from None
     try:
         yield
     finally:

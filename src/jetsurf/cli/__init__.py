@@ -10,9 +10,7 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.base.version import __version__
 from jetsurf.cli import data, models, studies
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
     studies.demo,
     studies.study,
@@ -20,6 +18,7 @@ for command in (
     models.sample,
     models.score,
     studies.roc,
+    studies.compare,
     data.inspect,
     data.convert,
     data.fetch,
@@ -35,9 +34,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _overview(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """How far is a jet tagger from the best possible one, and can that limit be trusted?"""
 

@@ -23,10 +23,7 @@ def _describe(found: dict[str, Any]) -> str:
         *(f"{name}: {low:.4g} to {high:.4g}" for name, (low, high) in found["ranges"].items()),
         f"a cap of {cut['constituents']} cuts {cut['jets_cut']:.1%} of the jets, "
         f"{cut['constituents_cut']:.1%} of the constituents and {cut['pt_cut']:.2%} of the pT",
-        *(
-            f"  {name}: {share:.1%} of the jets"
-            for name, share in list(cut["jets_cut_by_class"].items())[:10]
-        ),
+        *(f"  {name}: {share:.1%} of the jets" for name, share in list(cut["jets_cut_by_class"].items())[:10]),
         f"jets in which two constituents coincide within 1e-5: {found['jets_with_coinciding']:.1%}",
     ]
     return "\n".join(lines)
@@ -50,9 +47,7 @@ def inspect(
 
 def convert(
     files: o.Files,
-    out: Annotated[
-        Path, Option(help="A .parquet or .root file (JetClass's columns), or .h5 (OmniLearned's).")
-    ],
+    out: Annotated[Path, Option(help="A .parquet or .root file (JetClass's columns), or .h5 (OmniLearned's).")],
     leading: Annotated[int | None, Option(help="Keep only this many of the hardest constituents.")] = None,
     classes: o.Classes = None,
     columns: o.Columns = None,

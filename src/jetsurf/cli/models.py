@@ -1,7 +1,7 @@
 """`train`, `sample` and `score`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -12,7 +12,7 @@ ModelPath = Annotated[Path, Argument(help="A trained model's folder.")]
 
 
 def train(
-    kind: Annotated[str, Argument(help="epic-fm, gpt or pet.")],
+    kind: Annotated[str, Argument(help="A density (epic-fm, gpt, binned) or a tagger (pet, particlenet).")],
     files: o.Files,
     out: Annotated[Path, Option(help="The model's folder. The same command there resumes.")],
     preset: Annotated[str, Option(help="small or paper.")] = "small",
@@ -33,29 +33,19 @@ def train(
     import jetsurf
 
     jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree))
-    budget = {"steps": steps, "epochs": epochs, "minutes": minutes}
-    settings = o.refuse_reserved(
-        o.parse_changes(changes), "kind", "jets", "out", "checkpoint_minutes", "tensorboard"
-    )
+    budget: dict[str, Any] = {"steps": steps, "epochs": epochs, "minutes": minutes}
+    settings = o.refuse_reserved(o.parse_changes(changes), "kind", "jets", "out", "checkpoint_minutes", "tensorboard")
     settings = {"preset": preset, "seed": seed or 0, "device": device} | budget | settings
-    model = jetsurf.train(
-        kind, jets, out, checkpoint_minutes=checkpoint_minutes, tensorboard=tensorboard, **settings
-    )
-    losses = ", ".join(
-        f"{name} {loss:.4g}" for name, loss in model.record["history"][-1]["validation"].items()
-    )
-    say(
-        f"Trained {kind} for {model.record['steps_done']:,} steps. Last validation loss: {losses}. Stored in {out}."
-    )
+    model = jetsurf.train(kind, jets, out, checkpoint_minutes=checkpoint_minutes, tensorboard=tensorboard, **settings)
+    losses = ", ".join(f"{name} {loss:.4g}" for name, loss in model.record["history"][-1]["validation"].items())
+    say(f"Trained {kind} for {model.record['steps_done']:,} steps. Last validation loss: {losses}. Stored in {out}.")
 
 
 def sample(
     model: ModelPath,
     out: Annotated[Path, Option(help="A .parquet, .root or .h5 file.")],
     jets: Annotated[int, Option("--jets", "-n", help="Jets per class.")] = 10_000,
-    classes: Annotated[
-        str | None, Option("--classes", "--class", help="As in qcd,top.  [default: all]")
-    ] = None,
+    classes: Annotated[str | None, Option("--classes", "--class", help="As in qcd,top.  [default: all]")] = None,
     seed: o.Seed = None,
     top_k: o.TopK = None,
     changes: o.Changes = None,
@@ -68,14 +58,10 @@ def sample(
     from jetsurf.studies.sampling import sample_to_file
     from jetsurf.studies.shards import Worker
 
-    density = jetsurf.load(
-        model, device=device, **o.refuse_reserved(o.parse_changes(changes), "path", "device")
-    )
+    density = jetsurf.load(model, device=device, **o.refuse_reserved(o.parse_changes(changes), "path", "device"))
     names = density.classes if classes is None else [name.strip() for name in classes.split(",")]
     share = Worker.parse(worker, device)
-    if sample_to_file(
-        density, out, jets, names, seed=seed or 0, top_k=top_k, worker=share, overwrite=overwrite
-    ):
+    if sample_to_file(density, out, jets, names, seed=seed or 0, top_k=top_k, worker=share, overwrite=overwrite):
         say(f"{out} holds {jets:,} jets per class: {', '.join(names)}.")
 
 
@@ -101,18 +87,9 @@ def score(
     from jetsurf.studies.shards import Worker
 
     jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree))
-    scorer = jetsurf.load(
-        model, device=device, **o.refuse_reserved(o.parse_changes(changes), "path", "device")
-    )
+    scorer = jetsurf.load(model, device=device, **o.refuse_reserved(o.parse_changes(changes), "path", "device"))
     share = Worker.parse(worker, device)
     if score_to_file(
-        scorer,
-        jets,
-        out,
-        signal=signal,
-        background=background,
-        top_k=top_k,
-        worker=share,
-        overwrite=overwrite,
+        scorer, jets, out, signal=signal, background=background, top_k=top_k, worker=share, overwrite=overwrite
     ):
         say(f"{out} holds the scores.")

@@ -6,29 +6,21 @@ from typer import Argument, Option
 
 from jetsurf.base.errors import JetsurfError
 
-Files = Annotated[
-    list[str], Argument(help="Files, folders or globs. NAME=PATH gives a file's jets the class NAME.")
-]
+Files = Annotated[list[str], Argument(help="Files, folders or globs. NAME=PATH gives a file's jets the class NAME.")]
 Classes = Annotated[str | None, Option(help="Classes to keep or merge, as in qcd,top or qcd,higgs=Hbb+Hcc.")]
-Columns = Annotated[
-    str | None, Option(help="Your column names by role, as in pt=pf_pt,eta=pf_eta,phi=pf_phi.")
-]
+Columns = Annotated[str | None, Option(help="Your column names by role, as in pt=pf_pt,eta=pf_eta,phi=pf_phi.")]
 Label = Annotated[str | None, Option(help="The class of jets that have none.")]
 Tree = Annotated[str | None, Option(help="The ROOT tree or HDF5 group, if a file has several.")]
 Signal = Annotated[str | None, Option(help="The signal class.")]
 Background = Annotated[str | None, Option(help="The background class.")]
 Seed = Annotated[int | None, Option(help="The same seed gives the same result.  [default: 0]")]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
-Changes = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a setting. Can be repeated.")
-]
+Changes = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a setting. Can be repeated.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
 Tensorboard = Annotated[bool, Option("--tensorboard", help="Also write loss curves for TensorBoard.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 TopK = Annotated[int | None, Option(help="Keep only the k likeliest tokens at each step.")]
-WorkerOption = Annotated[
-    str | None, Option(metavar="INDEX/COUNT", help="Do one share of the shards, in a job array.")
-]
+WorkerOption = Annotated[str | None, Option(metavar="INDEX/COUNT", help="Do one share of the shards, in a job array.")]
 
 
 def _assignment(text: str, option: str) -> tuple[str, str]:
@@ -51,16 +43,10 @@ def parse_changes(changes: list[str] | None) -> dict[str, Any]:
     return parsed
 
 
-def reading_options(
-    classes: str | None, columns: str | None, label: str | None, tree: str | None
-) -> dict[str, Any]:
+def reading_options(classes: str | None, columns: str | None, label: str | None, tree: str | None) -> dict[str, Any]:
     options: dict[str, Any] = {"label": label, "tree": tree}
     if classes is not None:
-        groups = [
-            _assignment(x, "--classes") if "=" in x else (x.strip(), x)
-            for x in classes.split(",")
-            if x.strip()
-        ]
+        groups = [_assignment(x, "--classes") if "=" in x else (x.strip(), x) for x in classes.split(",") if x.strip()]
         options["classes"] = {new: [old.strip() for old in olds.split("+")] for new, olds in groups}
     if columns is not None:
         options["columns"] = dict(_assignment(entry, "--columns") for entry in columns.split(","))

@@ -1,4 +1,4 @@
-"""`demo`, `study` and `roc`."""
+"""`demo`, `study`, `compare` and `roc`."""
 
 import json
 import os
@@ -31,12 +31,10 @@ def demo(
 
 
 def study(
-    name: Annotated[str, Argument(help="surf, or a TOML file of your own.")],
+    name: Annotated[str, Argument(help="surf, gaussian, or a TOML file of your own.")],
     out: Out,
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
-    data: Annotated[
-        list[str] | None, Option(metavar="FILES...", help="Files, folders or globs of jets.")
-    ] = None,
+    data: Annotated[list[str] | None, Option(metavar="FILES...", help="Files, folders or globs of jets.")] = None,
     preset: Annotated[str | None, Option(help="small or paper.  [default: small]")] = None,
     signal: o.Signal = None,
     background: o.Background = None,
@@ -56,15 +54,31 @@ def study(
     settings |= o.reading_options(classes, columns, label, tree)
     settings |= o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS)
     paths = [*(data or ()), *(more or ())]
-    _conclude(
-        jetsurf.study(name, paths or None, out=out, device=device, tensorboard=tensorboard, **settings), out
-    )
+    _conclude(jetsurf.study(name, paths or None, out=out, device=device, tensorboard=tensorboard, **settings), out)
+
+
+def compare(
+    real: Annotated[str, Argument(help="A file, folder or quoted glob of real jets.")],
+    generated: Annotated[str, Argument(help="The same for the generator's jets.")],
+    out: Out = Path("jetsurf-compare"),
+    seed: o.Seed = None,
+    changes: o.Changes = None,
+    classes: o.Classes = None,
+    columns: o.Columns = None,
+    label: o.Label = None,
+    tree: o.Tree = None,
+    device: o.Device = "auto",
+) -> None:
+    """Compare generated jets with real ones."""
+    import jetsurf
+
+    sides = (jetsurf.stream(side, **o.reading_options(classes, columns, label, tree)) for side in (real, generated))
+    settings = {"seed": seed} | o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS, "real", "generated")
+    _conclude(jetsurf.compare(*sides, out=out, device=device, **settings), out)
 
 
 def roc(
-    files: Annotated[
-        list[Path], Argument(help="Files of labelled scores, or the signal's and the background's.")
-    ],
+    files: Annotated[list[Path], Argument(help="Files of labelled scores, or the signal's and the background's.")],
     out: Annotated[Path | None, Option(help="Draw the curves to a .pdf, .png or .svg file.")] = None,
     efficiency: Annotated[
         list[float] | None, Option(help="A working point. Can be repeated.  [default: 0.3, 0.5]")
@@ -80,12 +94,12 @@ def roc(
     """Give the AUC and rejections of score files, with errors."""
     from jetsurf.io.score_reading import Choice
     from jetsurf.stats.estimate import spell
-    from jetsurf.studies.comparison import compare_scores
+    from jetsurf.studies.score_curves import compare_scores
 
     points = efficiency or [0.3, 0.5]
     curves = compare_scores(files, Choice(signal, background, score, label, tree), points)
     if out is not None:
-        from jetsurf.report.comparison import save_curves
+        from jetsurf.report.score_curves import save_curves
 
         save_curves(curves, out, overwrite=overwrite)
     if as_json:

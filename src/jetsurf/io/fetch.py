@@ -25,9 +25,7 @@ def catalogue() -> dict[str, Any]:
     return tomllib.loads((package_files("jetsurf") / "data" / "catalogue.toml").read_text(encoding="utf-8"))
 
 
-def fetch(
-    name: str, *parts: str, cache: files.PathLike | None = None, mirror: str | None = None
-) -> list[Path]:
+def fetch(name: str, *parts: str, cache: files.PathLike | None = None, mirror: str | None = None) -> list[Path]:
     """Download parts of `jetclass`, `top` or `quark-gluon`, or all of it, and give the paths for `read`.
 
     A path exists only once its checksum has been verified, and is then used without the network.
@@ -85,9 +83,7 @@ def _download(url: str, md5: str, work: Path, file: str) -> Path:
     say(f"Download {url} ...")
     pooch.get_logger().setLevel("WARNING")
     with progress(file, 1) as update:
-        downloader = pooch.HTTPDownloader(
-            progressbar=_Bar(update), chunk_size=2**20, timeout=_SECONDS_OF_SILENCE
-        )
+        downloader = pooch.HTTPDownloader(progressbar=_Bar(update), chunk_size=2**20, timeout=_SECONDS_OF_SILENCE)
         try:
             return Path(pooch.retrieve(url, f"md5:{md5}", fname=file, path=work, downloader=downloader))
         except OSError as error:

@@ -49,10 +49,7 @@ def inspect(paths: Sequence[Any], *, cap: int = 40, **options: Any) -> dict[str,
         totals.update(pt=jets.pt.sum(dtype=float), pt_cut=jets.pt[:, cap:].sum(dtype=float))
         totals["coinciding"] += int(has_coinciding(jets).sum())
         quantities = {name: x[mask] for name, x in zip(("pt", "deta", "dphi"), jets.columns, strict=True)}
-        quantities |= {
-            "scalar_jet_pt": jets.pt.sum(axis=1)[multiplicity > 0],
-            "jet_mass": jets.mass[multiplicity > 0],
-        }
+        quantities |= {"scalar_jet_pt": jets.pt.sum(axis=1)[multiplicity > 0], "jet_mass": jets.mass[multiplicity > 0]}
         for name, values in quantities.items():
             if len(values):
                 extremes = [*ranges.get(name, ()), float(values.min()), float(values.max())]
@@ -80,9 +77,7 @@ def inspect(paths: Sequence[Any], *, cap: int = 40, **options: Any) -> dict[str,
         "cap": {
             "constituents": cap,
             "jets_cut": int(sizes[cap + 1 :].sum()) / census.jets,
-            "jets_cut_by_class": {
-                name: cut[class_key(name)] / count for name, count in census.counts.items()
-            },
+            "jets_cut_by_class": {name: cut[class_key(name)] / count for name, count in census.counts.items()},
             "constituents_cut": int(sizes @ np.maximum(counts - cap, 0)) / max(constituents, 1),
             "pt_cut": float(totals["pt_cut"] / (totals["pt"] or 1)),
         },

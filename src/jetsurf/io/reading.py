@@ -60,12 +60,8 @@ def find_sources(given: Sequence[Any]) -> list[Source]:
             sources += find_sources(item)
         elif isinstance(item, str | os.PathLike):
             name, equals, rest = str(item).partition("=")
-            labelled = (
-                equals and os.sep not in name and not as_path(item).exists() and not glob.glob(str(item))
-            )  # noqa: PTH207
-            sources += [
-                Source(path, name if labelled else None) for path in find_files(rest if labelled else item)
-            ]
+            labelled = equals and os.sep not in name and not as_path(item).exists() and not glob.glob(str(item))  # noqa: PTH207
+            sources += [Source(path, name if labelled else None) for path in find_files(rest if labelled else item)]
         else:
             sources.append(Source(item))
     if not sources:
@@ -74,9 +70,7 @@ def find_sources(given: Sequence[Any]) -> list[Source]:
 
 
 @contextmanager
-def open_layout(
-    data: Any, columns: Columns | None = None, tree: str | None = None
-) -> Iterator[tuple[Table, Layout]]:
+def open_layout(data: Any, columns: Columns | None = None, tree: str | None = None) -> Iterator[tuple[Table, Layout]]:
     """The one table of a file or array that holds jets, and its layout. Errors in the block name the file."""
     if not isinstance(data, Path):
         table = in_memory(data)
@@ -107,9 +101,7 @@ def _only_layout(tables: list[Table], path: Path | None, columns: Columns | None
             "to pt, eta and phi, or to px, py and pz, with the `columns` option"
         )
     if len(found) > 1:
-        raise JetsurfError(
-            f"{' and '.join(t.name for t, _ in found)} both hold jets; choose with the `tree` option"
-        )
+        raise JetsurfError(f"{' and '.join(t.name for t, _ in found)} both hold jets; choose with the `tree` option")
     return found[0]
 
 
@@ -137,18 +129,14 @@ def _stamp(data: Any) -> tuple[int, int] | None:
 
 
 def _with_class(jets: Jets, name: str, rows: np.ndarray | bool) -> Jets:
-    classes, label = parse_labels(
-        np.where(rows, len(jets.classes), jets.label), (*jets.classes, name), len(jets)
-    )
+    classes, label = parse_labels(np.where(rows, len(jets.classes), jets.label), (*jets.classes, name), len(jets))
     return jets.replace(classes=classes, label=label)
 
 
 def _select(pieces: Iterator[Jets], classes: Classes) -> Iterator[Jets]:
     """Keep some classes, under new names if `classes` maps each new name to the old ones."""
     groups = classes if isinstance(classes, Mapping) else {name: name for name in classes}
-    pairs = [
-        (old, new) for new, olds in groups.items() for old in ([olds] if isinstance(olds, str) else olds)
-    ]
+    pairs = [(old, new) for new, olds in groups.items() for old in ([olds] if isinstance(olds, str) else olds)]
     old_names, new_names = [old for old, _ in pairs], [new for _, new in pairs]
     if len(merge_classes(old_names)) < len(old_names):
         raise JetsurfError(f"a class is named twice in {', '.join(old_names)}")
@@ -174,11 +162,7 @@ def stream(
     tree: str | None = None,
 ) -> JetStream:
     """Like `read`, but the jets stay on disk and come in pieces. `train` and `study` take the result."""
-    if (
-        len(sources) == 1
-        and isinstance(sources[0], JetStream)
-        and (label, classes, columns, tree) == (None,) * 4
-    ):
+    if len(sources) == 1 and isinstance(sources[0], JetStream) and (label, classes, columns, tree) == (None,) * 4:
         return sources[0]
     found = [(source, _stamp(source.data)) for source in find_sources(sources)]
 

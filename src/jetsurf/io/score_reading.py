@@ -16,19 +16,16 @@ from jetsurf.io.tables.arrays import SOLE_ARRAY
 from jetsurf.io.tables.table import Table
 from jetsurf.jets import class_index
 from jetsurf.jets.arrange import as_array
-from jetsurf.jets.classes import choose_pair, class_key, merge_classes, parse_labels, translate_labels
-
-_SCORE_NAMES = (
-    "score",
-    "scores",
-    "y_score",
-    "y_pred",
-    "prediction",
-    "predictions",
-    "pred",
-    "prob",
-    "probability",
+from jetsurf.jets.classes import (
+    USUAL_BACKGROUNDS,
+    choose_pair,
+    class_key,
+    merge_classes,
+    parse_labels,
+    translate_labels,
 )
+
+_SCORE_NAMES = ("score", "scores", "y_score", "y_pred", "prediction", "predictions", "pred", "prob", "probability")
 _LABEL_NAMES = ("label", "labels", "class", "y", "y_true", "truth", "target")
 
 Pair = tuple[np.ndarray, np.ndarray]
@@ -51,6 +48,14 @@ class LabelledScores:
     scores: Pair
     exact: bool = False  # the file's record shows that these are the log ratio of their jets' own densities
     ids: Pair | None = None
+
+
+@dataclass(frozen=True)
+class OneClass:
+    """The scores of a file that tells no two classes apart."""
+
+    scores: np.ndarray
+    is_signal: bool | None  # where its label says so
 
 
 def _compact(name: str, column: object) -> np.ndarray:
@@ -88,9 +93,7 @@ class _Columns:
         if given is not None and not found:
             raise JetsurfError(f"no column {given!r}; it has {self.table.listing()}")
         if len(found) > 1:
-            raise JetsurfError(
-                f"{' or '.join(map(str, found))} could be the {option}; choose with --{option}"
-            )
+            raise JetsurfError(f"{' or '.join(map(str, found))} could be the {option}; choose with --{option}")
         return found[0] if found else None
 
     def numbers(self, name: str) -> np.ndarray:
@@ -112,9 +115,7 @@ def _labels(columns: _Columns, choice: Choice) -> tuple[tuple[str, ...], np.ndar
         return *parse_labels(index, [name.removeprefix("label_") for name in flags], len(index)), flags
     name = columns.find(choice.label, _LABEL_NAMES, "label")
     if name is None:
-        name = columns.find(
-            None, [n.casefold() for n in columns.names if n.casefold().startswith("is_")], "label"
-        )
+        name = columns.find(None, [n.casefold() for n in columns.names if n.casefold().startswith("is_")], "label")
     if name is None and len(columns.names) == 2:
         binary = [name for name in columns.names if _is_binary(columns[name])]
         name = binary[0] if len(binary) == 1 else None
@@ -123,37 +124,29 @@ def _labels(columns: _Columns, choice: Choice) -> tuple[tuple[str, ...], np.ndar
     values = columns[name]
     classes, index = parse_labels(values, (), len(values))
     flagged = name.casefold().removeprefix("is_") if name.casefold().startswith("is_") else None
-    if (
-        flagged
-        and {class_key(c) for c in classes} in ({"0", "1"}, {"false", "true"})
-        and choice.signal not in classes
-    ):
+    if flagged and {class_key(c) for c in classes} in ({"0", "1"}, {"false", "true"}) and choice.signal not in classes:
         # is_top names its signal, and is_qcd its background.
-        names = [f"not {flagged}", flagged]
+        others = [n for n in (choice.signal, choice.background) if n and class_key(n) != class_key(flagged)]
+        named_both = choice.signal and choice.background and len(others) == 1
+        names = [others[0] if named_both else f"not {flagged}", flagged]
         return merge_classes(names), translate_labels(index, names, merge_classes(names)), [name]
     return classes, index, [name]
 
 
 def _score(columns: _Columns, choice: Choice, pair: Sequence[str], labels: list[str]) -> np.ndarray:
     name = columns.find(choice.score, _SCORE_NAMES, "score")
-    by_class = {
-        class_key(n.removeprefix("score_").removeprefix("label_")): n for n in columns.names if "score_" in n
-    }
+    by_class = {class_key(n.removeprefix("score_").removeprefix("label_")): n for n in columns.names if "score_" in n}
     if name is None and pair and all(class_key(each) in by_class for each in pair):
         # weaver's class probabilities. With more than two classes, the two-class score is their ratio.
         signal, background = (columns.numbers(by_class[class_key(each)]) for each in pair)
         with np.errstate(all="ignore"):
             ratio = (
-                np.log(signal) - np.log(background)
-                if min(signal.min(), background.min()) >= 0
-                else signal - background
+                np.log(signal) - np.log(background) if min(signal.min(), background.min()) >= 0 else signal - background
             )
         return np.where(signal == background, 0, ratio)
     others = [n for n in columns.names if n not in labels and n.casefold() not in ("index", "unnamed: 0")]
     if name is None and len(others) != 1:
-        raise JetsurfError(
-            f"cannot tell which of {columns.table.listing()} is the score; choose with --score"
-        )
+        raise JetsurfError(f"cannot tell which of {columns.table.listing()} is the score; choose with --score")
     return columns.numbers(name or others[0])
 
 
@@ -171,45 +164,41 @@ def _recorded_pair(columns: _Columns) -> list[str]:
     return []
 
 
-def _interpret(table: Table, choice: Choice) -> LabelledScores | np.ndarray:
+def _interpret(table: Table, choice: Choice) -> LabelledScores | OneClass:
     columns, description = _Columns(table), table.description
     if sorted(name.casefold() for name in columns.names) == ["background", "signal"]:
-        signal, background = (
-            columns.numbers(name) for name in sorted(columns.names, key=str.casefold, reverse=True)
-        )
+        signal, background = (columns.numbers(name) for name in sorted(columns.names, key=str.casefold, reverse=True))
         return LabelledScores(("signal", "background"), (signal, background))
     labels = _labels(columns, choice)
     filled = columns[CONSTITUENTS] > 0 if {CONSTITUENTS, JET_ID} <= set(columns.names) else True
     if empty := np.count_nonzero(np.logical_not(filled)):
         say(f"{empty:,} jets without constituents are left out.")
-    if labels is None or len(labels[0]) == 1:
-        scores = _score(columns, choice, (), labels[2] if labels else [])
+    recorded, named = _recorded_pair(columns), (choice.signal, choice.background)
+    if labels is None or len(labels[0]) < 2:
+        roles = recorded or [name or "" for name in named]
+        scores = _score(columns, choice, roles if all(roles) else (), labels[2] if labels else [])
         _check_numbers(scores, filled)
-        return scores[np.broadcast_to(filled, len(scores))]
+        own = class_key(labels[0][0]) if labels and labels[0] else None
+        sides = dict.fromkeys(USUAL_BACKGROUNDS, False) | {class_key(roles[1]): False, class_key(roles[0]): True}
+        return OneClass(scores[np.broadcast_to(filled, len(scores))], sides.get(own) if own else None)
 
     classes, index, label_columns = labels
-    recorded = _recorded_pair(columns)
-    named = (choice.signal, choice.background)
-    pair = (
-        choose_pair(recorded, *(named if any(named) else recorded))
-        if recorded
-        else choose_pair(classes, *named)
-    )
+    pair = choose_pair(recorded, *(named if any(named) else recorded)) if recorded else choose_pair(classes, *named)
     scores = _score(columns, choice, pair, label_columns)
     if len(scores) != len(index):
         raise JetsurfError(f"it has {len(scores):,} scores, but {len(index):,} labels")
-    sides = [(index == class_index(classes, name)) & filled for name in pair]
-    _check_numbers(scores, sides[0] | sides[1])
-    split = scores[sides[0]], scores[sides[1]]
+    rows = [(index == class_index(classes, name)) & filled for name in pair]
+    _check_numbers(scores, rows[0] | rows[1])
+    split = scores[rows[0]], scores[rows[1]]
     turned = bool(recorded) and class_key(pair[0]) != class_key(recorded[0])
     exact = bool(description.get("exact")) and seal(*split[:: -1 if turned else 1]) == description["seal"]
     if turned and choice.score in (None, "score"):
         split = -split[0], -split[1]
-    ids = (columns[JET_ID][sides[0]], columns[JET_ID][sides[1]]) if JET_ID in columns.names else None
+    ids = (columns[JET_ID][rows[0]], columns[JET_ID][rows[1]]) if JET_ID in columns.names else None
     return LabelledScores(pair, split, exact, ids)
 
 
-def read_scores(path: Path, choice: Choice) -> LabelledScores | np.ndarray:
+def read_scores(path: Path, choice: Choice) -> LabelledScores | OneClass:
     """The signal's and the background's scores or, if the file tells no two classes apart, all of its scores."""
     with reading(path), open_tables(path, text=True) as tables:
         tables = named_tables(tables, choice.tree)

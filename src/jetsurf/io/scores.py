@@ -25,8 +25,7 @@ ROLES = ("signal", "background")
 def seal(signal: np.ndarray, background: np.ndarray) -> list[int]:
     """Sums that change when a score is edited, dropped or relabelled, and add up over pieces."""
     words = (
-        np.ascontiguousarray(scores, np.float64).view(np.float32).reshape(-1, 2)
-        for scores in (signal, background)
+        np.ascontiguousarray(scores, np.float64).view(np.float32).reshape(-1, 2) for scores in (signal, background)
     )
     return [checksum(content_ids(side)) for side in words]
 
@@ -39,9 +38,7 @@ def _write_npz(path: Path, pieces: Pieces, description: str) -> None:
     """A column at a time, so that no more than one is in memory."""
     with zipfile.ZipFile(path, "w") as archive:
         for name in [*next(iter(pieces())), DESCRIPTION_KEY]:
-            column = (
-                description if name == DESCRIPTION_KEY else np.concatenate([rows[name] for rows in pieces()])
-            )
+            column = description if name == DESCRIPTION_KEY else np.concatenate([rows[name] for rows in pieces()])
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, column, allow_pickle=False)
 

@@ -92,13 +92,12 @@ class JetStream:
         sums: Counter[str] = Counter()
         classes: tuple[str, ...] = ()
         jets = empty = slots = 0
-        caps, origins = set(), set()
+        caps: set[int | None] = set()
+        origins: set[Origin] = set()
         for piece in self:
             ids, multiplicity = piece.ids, piece.multiplicity
             keys = [class_key(name) for name in piece.classes]
-            content.update(
-                (ids ^ np.array([*(derive_seed(0, key) for key in keys), 0], np.uint64)[piece.label]).data
-            )
+            content.update((ids ^ np.array([*(derive_seed(0, key) for key in keys), 0], np.uint64)[piece.label]).data)
             for label, count in enumerate(piece.counts.values()):
                 counts[keys[label]] += count
                 sums[keys[label]] += checksum(ids[piece.label == label])

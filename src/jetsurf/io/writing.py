@@ -44,10 +44,7 @@ def jetclass_columns(jets: Jets, classes: Sequence[str]) -> Columns:
     names = {class_key(name): name for name in (*JETCLASS_LABELS, *classes, *JETCLASS_LABELS)}
     label = jets.labels_in(list(names.values()))
     return {
-        **{
-            f"part_{name}": Ragged(x, counts)
-            for name, x in ({"pt": pt, "deta": deta, "dphi": dphi} | momenta).items()
-        },
+        **{f"part_{name}": Ragged(x, counts) for name, x in ({"pt": pt, "deta": deta, "dphi": dphi} | momenta).items()},
         **{f"jet_{name}": values.astype(np.float32) for name, values in whole.items()},
         **{f"label_{name}": label == index for index, name in enumerate(names.values())},
     }
@@ -64,12 +61,7 @@ def write_parquet_pieces(path: Path, pieces: Iterable[Columns], description: str
 
     tables = (pa.table({name: arrow(column) for name, column in piece.items()}) for piece in pieces)
     first = next(tables)
-    options = {
-        "compression": "zstd",
-        "use_dictionary": False,
-        "write_statistics": False,
-        "write_page_checksum": True,
-    }
+    options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
     with pq.ParquetWriter(path, first.schema, **options) as writer:
         writer.write_table(first)
         for table in tables:
@@ -92,9 +84,7 @@ def _write_root(path: Path, pieces: Iterator[Jets], census: Census, description:
             columns = jetclass_columns(jets, census.classes)
             arrays = {name: ak.unflatten(*x) if isinstance(x, Ragged) else x for name, x in columns.items()}
             if tree is None:
-                types = {
-                    name: x.type.content if isinstance(x, ak.Array) else x.dtype for name, x in arrays.items()
-                }
+                types = {name: x.type.content if isinstance(x, ak.Array) else x.dtype for name, x in arrays.items()}
                 tree = file.mktree("tree", types, counter_name=lambda name: "npart")
             tree.extend(arrays)
 
@@ -118,12 +108,7 @@ def _write_omnilearned(path: Path, pieces: Iterator[Jets], census: Census, descr
             start = rows.stop
 
 
-_WRITERS = {
-    ".parquet": _write_parquet,
-    ".root": _write_root,
-    ".h5": _write_omnilearned,
-    ".hdf5": _write_omnilearned,
-}
+_WRITERS = {".parquet": _write_parquet, ".root": _write_root, ".h5": _write_omnilearned, ".hdf5": _write_omnilearned}
 
 
 def check_ending(path: Path, endings: Iterable[str] = _WRITERS) -> None:
@@ -132,12 +117,7 @@ def check_ending(path: Path, endings: Iterable[str] = _WRITERS) -> None:
 
 
 def write(
-    jets: Jets | JetStream,
-    path: files.PathLike,
-    *,
-    overwrite: bool = False,
-    compact: bool = False,
-    **notes: Any,
+    jets: Jets | JetStream, path: files.PathLike, *, overwrite: bool = False, compact: bool = False, **notes: Any
 ) -> None:
     """Write in the format that the name's ending gives. `notes` join the description stored in the file."""
     path = files.as_path(path)
@@ -146,14 +126,10 @@ def write(
     source = JetStream.of(jets) if isinstance(jets, Jets) else jets
     census = source.census
     origins = [asdict(origin) for origin in sorted(census.origins)]
-    description = dump_description(
-        {"classes": census.classes, "cap": census.cap, "origins": origins, **notes}
-    )
+    description = dump_description({"classes": census.classes, "cap": census.cap, "origins": origins, **notes})
     with files.atomic(path, overwrite=overwrite) as draft:
         pieces = source.in_blocks(2 * CHUNK)
         if compact:
-            write_parquet_pieces(
-                draft, (_compact_columns(jets, census.classes) for jets in pieces), description
-            )
+            write_parquet_pieces(draft, (_compact_columns(jets, census.classes) for jets in pieces), description)
         else:
             _WRITERS[path.suffix.lower()](draft, pieces, census, description)

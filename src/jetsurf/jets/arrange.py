@@ -55,9 +55,7 @@ def pad_together(columns: Mapping[str, Any], first: int = 0) -> dict[str, np.nda
 def check_constituents(columns: Mapping[str, np.ndarray]) -> None:
     for name, values in columns.items():
         if values.ndim != 2 or values.dtype.kind not in "biuf":
-            raise JetsurfError(
-                f"{name} must be numbers of shape (jets, slots), not {values.dtype} {values.shape}"
-            )
+            raise JetsurfError(f"{name} must be numbers of shape (jets, slots), not {values.dtype} {values.shape}")
         limits.check(values.shape[1], limits.CONSTITUENTS, "constituents in one jet")
     if len({values.shape for values in columns.values()}) > 1:
         raise JetsurfError("shapes differ: " + ", ".join(f"{name} {x.shape}" for name, x in columns.items()))

@@ -9,13 +9,9 @@ from jetsurf.base import limits
 from jetsurf.base.errors import JetsurfError
 
 UNLABELLED = -1
-_USUAL_BACKGROUNDS = ("qcd", "gluon", "background", "bkg", "-1", "0", "false")
+USUAL_BACKGROUNDS = ("qcd", "gluon", "background", "bkg", "-1", "0", "false")
 JETCLASS_LABELS = ("QCD", "Hbb", "Hcc", "Hgg", "H4q", "Hqql", "Zqq", "Wqq", "Tbqq", "Tbl")
-_JETCLASS_NAMES = {name.casefold(): name for name in JETCLASS_LABELS} | {
-    "qcd": "qcd",
-    "top": "top",
-    "tbqq": "top",
-}
+_JETCLASS_NAMES = {name.casefold(): name for name in JETCLASS_LABELS} | {"qcd": "qcd", "top": "top", "tbqq": "top"}
 
 
 def canonical(name: str) -> str:
@@ -52,7 +48,7 @@ def choose_pair(classes: Sequence[str], signal: str | None, background: str | No
         raise JetsurfError(f"this needs two classes, and there is only {', '.join(classes) or 'none'}")
     pair = [None if name is None else classes[class_index(classes, name)] for name in (signal, background)]
     if pair == [None, None] and len(classes) == 2:
-        usual = [name for name in classes if class_key(name) in _USUAL_BACKGROUNDS]
+        usual = [name for name in classes if class_key(name) in USUAL_BACKGROUNDS]
         pair[1] = next(iter(usual or [name for name in classes if name.startswith("not ")]), None)
     others = [name for name in classes if name not in pair]
     first, second = (others[0] if name is None and len(others) == 1 else name for name in pair)
@@ -88,9 +84,7 @@ def parse_labels(label: Any, classes: Sequence[str], count: int) -> tuple[tuple[
     names = [str(value) for value in values]
     if classes and label.dtype.kind in "iu":
         if count and not UNLABELLED <= values[0] <= values[-1] < len(classes):
-            raise JetsurfError(
-                f"labels run from {values[0]} to {values[-1]}, but there are {len(classes)} classes"
-            )
+            raise JetsurfError(f"labels run from {values[0]} to {values[-1]}, but there are {len(classes)} classes")
         names = [classes[value] if value != UNLABELLED else "" for value in values]
     merged = merge_classes(filter(None, names))
     return merged, translate_labels(index, names, merged)

@@ -32,13 +32,7 @@ class Jets:
     """
 
     def __init__(
-        self,
-        pt: Any,
-        deta: Any,
-        dphi: Any,
-        label: Any = None,
-        classes: Sequence[str] = (),
-        cap: int | None = None,
+        self, pt: Any, deta: Any, dphi: Any, label: Any = None, classes: Sequence[str] = (), cap: int | None = None
     ) -> None:
         self.pt, self.deta, self.dphi = arrange(pt, deta, dphi)
         self.classes, self.label = parse_labels(label, classes, len(self.pt))
@@ -112,9 +106,7 @@ class Jets:
     def with_slots(self, slots: int) -> Self:
         """Cut or pad the arrays to a width."""
         extra = slots - self.pt.shape[1]
-        pt, deta, dphi = (
-            np.pad(x, ((0, 0), (0, extra))) if extra > 0 else x[:, :slots] for x in self.columns
-        )
+        pt, deta, dphi = (np.pad(x, ((0, 0), (0, extra))) if extra > 0 else x[:, :slots] for x in self.columns)
         return self.replace(pt=pt, deta=deta, dphi=dphi)
 
     def labels_in(self, classes: Sequence[str]) -> np.ndarray:

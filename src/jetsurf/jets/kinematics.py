@@ -34,3 +34,7 @@ def total_momentum(pt: np.ndarray, eta: np.ndarray, phi: np.ndarray) -> tuple[np
 def mass(pt: np.ndarray, eta: np.ndarray, phi: np.ndarray) -> np.ndarray:
     px, py, pz, energy = total_momentum(pt, eta, phi)
     return np.sqrt(np.maximum(energy**2 - px**2 - py**2 - pz**2, 0))
+
+
+def transverse_momentum(pt: np.ndarray, eta: np.ndarray, phi: np.ndarray) -> np.ndarray:
+    return np.hypot(*total_momentum(pt, eta, phi)[:2])

@@ -84,13 +84,7 @@ class Density(Model):
         return jets.replace(origins=frozenset([origin])), np.concatenate([log_prob for _, log_prob in blocks])
 
     def sample_block(
-        self,
-        block: int,
-        count: int,
-        jet_class: str,
-        seed: int,
-        top_k: int | None,
-        with_log_prob: bool = False,
+        self, block: int, count: int, jet_class: str, seed: int, top_k: int | None, with_log_prob: bool = False
     ) -> tuple[Jets, np.ndarray]:
         """The first `count` jets of one block of a sample, and their ln p if asked."""
         label, top_k = class_index(self.classes, jet_class), self.check_top_k(top_k)
@@ -107,22 +101,16 @@ class Density(Model):
         return concatenate(parts), np.concatenate(log_probs)
 
     def origin(self, jet_class: str, seed: int, top_k: int | None, count: int, jets_checksum: int) -> Origin:
-        return Origin(
-            self.fingerprint, class_key(jet_class), int(seed), int(top_k or 0), count, jets_checksum
-        )
+        return Origin(self.fingerprint, class_key(jet_class), int(seed), int(top_k or 0), count, jets_checksum)
 
     def log_prob(self, jets: Jets, jet_class: str, *, top_k: int | None = None) -> np.ndarray:
         """ln p(jet | class), float64 per jet. It is -inf for an empty jet, and for one that top-k rules out."""
         label, top_k = class_index(self.classes, jet_class), self.check_top_k(top_k)
-        return self.per_jet(
-            jets, lambda batch: self.evaluate(batch, label, top_k), self.scoring_batch(), -np.inf
-        )
+        return self.per_jet(jets, lambda batch: self.evaluate(batch, label, top_k), self.scoring_batch(), -np.inf)
 
     def score(self, jets: Jets, signal: str, background: str, *, top_k: int | None = None) -> np.ndarray:
         signal, background = choose_pair(self.classes, signal, background)
-        return log_ratio(
-            self.log_prob(jets, signal, top_k=top_k), self.log_prob(jets, background, top_k=top_k), jets
-        )
+        return log_ratio(self.log_prob(jets, signal, top_k=top_k), self.log_prob(jets, background, top_k=top_k), jets)
 
 
 def log_ratio(signal: np.ndarray, background: np.ndarray, jets: Jets, first: int = 0) -> np.ndarray:

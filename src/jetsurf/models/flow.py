@@ -45,9 +45,7 @@ class _JetField:
     def divergence(self, x: Tensor, t: float) -> Tensor:
         batch = x, x.new_full((len(x),), t), self.label, self.mask
         size = self.model.divergence_batch()
-        return torch.cat(
-            [self.model.divergence(*part) for part in zip(*(v.split(size) for v in batch), strict=True)]
-        )
+        return torch.cat([self.model.divergence(*part) for part in zip(*(v.split(size) for v in batch), strict=True)])
 
     def rows(self, rows: Tensor) -> "_JetField":
         return replace(self, label=self.label[rows], mask=self.mask[rows])
@@ -65,9 +63,7 @@ class Flow(Density):
 
     def __init__(self, settings: FlowSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)
-        self.space = FlowSpace(
-            settings.collimation, np.array(statistics["mean"]), np.array(statistics["deviation"])
-        )
+        self.space = FlowSpace(settings.collimation, np.array(statistics["mean"]), np.array(statistics["deviation"]))
         # Half a jet in every bin, so that no multiplicity is impossible. The last bin is P(N ≥ cap).
         counts = np.array(statistics["multiplicities"], dtype=np.float64) + 0.5
         self.multiplicity_chance = counts / counts.sum(axis=1, keepdims=True)
@@ -101,13 +97,7 @@ class Flow(Density):
             noise[..., 0] = np.where(mask, -np.sort(np.where(mask, -noise[..., 0], np.inf), axis=1), 0)
         spread = (rng.permutation(len(jets)) + rng.random(len(jets))) / len(jets)
         times = 1 - spread**self.settings.late_emphasis
-        values = {
-            "x": self.space.forward(jets)[0],
-            "noise": noise,
-            "t": times,
-            "label": jets.label,
-            "mask": mask,
-        }
+        values = {"x": self.space.forward(jets)[0], "noise": noise, "t": times, "label": jets.label, "mask": mask}
         return {name: self.tensor(value) for name, value in values.items()}
 
     def loss(self, batch: Batch) -> Tensor:
@@ -120,30 +110,22 @@ class Flow(Density):
     def _field(self, label: int, mask: np.ndarray) -> _JetField:
         return _JetField(self, self.tensor(np.full(len(mask), label)), self.tensor(mask))
 
-    def _log_prob(
-        self, label: int, mask: np.ndarray, noise: Tensor, integral: Tensor, jacobian: np.ndarray
-    ) -> Tensor:
+    def _log_prob(self, label: int, mask: np.ndarray, noise: Tensor, integral: Tensor, jacobian: np.ndarray) -> Tensor:
         count = mask.sum(axis=1)
-        fixed = (
-            np.log(self.multiplicity_chance[label, count - 1])
-            - 1.5 * count * math.log(2 * math.pi)
-            + jacobian
-        )
+        fixed = np.log(self.multiplicity_chance[label, count - 1]) - 1.5 * count * math.log(2 * math.pi) + jacobian
         squares = (noise.double().square().sum(dim=2) * self.tensor(mask)).sum(dim=1)
         return torch.from_numpy(fixed) - (squares / 2 + integral).cpu()
 
     def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
-        count = 1 + np.searchsorted(
-            np.cumsum(self.multiplicity_chance[label])[:-1], uniform[:, 0, 3], side="right"
-        )
+        count = 1 + np.searchsorted(np.cumsum(self.multiplicity_chance[label])[:-1], uniform[:, 0, 3], side="right")
         mask = np.arange(self.cap) < count[:, None]
         noise = self.tensor(ndtri(np.maximum(uniform[..., :3], 2.0**-54)))
         field = self._field(label, mask)
-        columns = self.space.inverse(self.solver.push(field, noise).double().cpu().numpy(), mask)
+        pt, deta, dphi = columns = self.space.inverse(self.solver.push(field, noise).double().cpu().numpy(), mask)
         if not with_log_prob:
             return columns, None
         integral = self.solver.integrate(field, noise, backward=False)[1]
-        jacobian = self.space.forward(Jets(*columns))[1]
+        jacobian = self.space.forward(Jets(pt, deta, dphi))[1]
         return columns, self._log_prob(label, mask, noise, integral, jacobian).numpy()
 
     def evaluate(self, jets: Jets, label: int, top_k: int | None) -> Tensor:

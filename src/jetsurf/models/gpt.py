@@ -15,7 +15,7 @@ from jetsurf.models.model import Batch, Survey
 from jetsurf.models.transformer_settings import TransformerSettings
 from jetsurf.models.voxels import Voxels
 from jetsurf.nets.hardware import batch_size
-from jetsurf.nets.transformer import CausalTransformer
+from jetsurf.nets.transformer import Activation, CausalTransformer
 from jetsurf.nets.voxel_gpt import VoxelGpt
 
 
@@ -23,6 +23,9 @@ class GptSettings(TransformerSettings):
     pt_bins: int = Field(39, ge=1)
     angle_bins: int = Field(29, ge=1)
     smooth_start: bool = False
+    summed_embeddings: bool = False
+    activation: Activation = "gelu"
+    training_cap: int | None = Field(None, ge=1)
 
     @property
     def voxels(self) -> int:
@@ -31,6 +34,8 @@ class GptSettings(TransformerSettings):
     @model_validator(mode="after")
     def _vocabulary_within_limit(self) -> Self:
         limits.check(self.voxels, limits.VOCABULARY, "voxels")
+        if self.training_cap is not None and not self.summed_embeddings:
+            raise ValueError("training_cap needs summed_embeddings, since later positions would never be learned")
         return self
 
 
@@ -42,7 +47,7 @@ class Gpt(Density):
     settings: GptSettings
     uniforms_per_constituent = 5
     has_top_k = True
-    presets: ClassVar = {
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
         "small": {
             "layers": 2,
             "width": 64,
@@ -71,8 +76,9 @@ class Gpt(Density):
         super().__init__(settings, classes, statistics)
         self.voxels = Voxels(statistics["log_pt_range"], settings.pt_bins, settings.angle_bins)
         size = settings.layers, settings.width, settings.heads, settings.feedforward, settings.dropout
+        embedding = settings.smooth_start, settings.summed_embeddings
         self.networks = nn.ModuleList(
-            VoxelGpt(self.voxels.shape, self.cap, CausalTransformer(*size, "gelu"), settings.smooth_start)
+            VoxelGpt(self.voxels.shape, self.cap, CausalTransformer(*size, settings.activation), *embedding)
             for _ in classes
         )
 
@@ -95,14 +101,11 @@ class Gpt(Density):
 
     def loss(self, batch: Batch) -> Tensor:
         tokens, labels = batch["tokens"], batch["label"]
-        return torch.stack(
-            [self.network(k).loss(tokens[labels == k]) for k in labels.unique().tolist()]
-        ).sum()
+        cap = min(self.settings.training_cap or self.cap, self.cap)
+        return torch.stack([self.network(k).loss(tokens[labels == k], cap) for k in labels.unique().tolist()]).sum()
 
     def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
-        tokens, log_prob = self.network(label).sample(
-            torch.tensor(uniform[..., :2], device=self.device), top_k
-        )
+        tokens, log_prob = self.network(label).sample(torch.tensor(uniform[..., :2], device=self.device), top_k)
         pt, deta, dphi = self.voxels.smear(tokens.cpu().numpy(), uniform[..., 2:])
         if not with_log_prob:
             return (pt, deta, dphi), None
@@ -113,9 +116,7 @@ class Gpt(Density):
         return of_tokens.cpu() + torch.from_numpy(self.voxels.log_density(jets))
 
     def sampling_batch(self) -> int:
-        return batch_size(
-            self.device, 2 * self.settings.layers * self.settings.width * self.cap, cpu_floats=2**27
-        )
+        return batch_size(self.device, 2 * self.settings.layers * self.settings.width * self.cap, cpu_floats=2**27)
 
     def scoring_batch(self) -> int:
         return batch_size(self.device, self.settings.feedforward * self.cap, cpu_floats=2**22)

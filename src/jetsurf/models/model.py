@@ -111,9 +111,7 @@ class Model(nn.Module):
         save(self, folder)
 
     def tensor(self, values: np.ndarray) -> Tensor:
-        return torch.tensor(
-            values, device=self.device, dtype=self.dtype if values.dtype.kind == "f" else None
-        )
+        return torch.tensor(values, device=self.device, dtype=self.dtype if values.dtype.kind == "f" else None)
 
     def per_jet(self, jets: Jets, compute: Callable[[Jets], Tensor], size: int, empty: float) -> np.ndarray:
         """Run `compute` on batches of the leading constituents. Jets without any get the value `empty`."""

@@ -59,9 +59,7 @@ class PetTagger(Tagger):
     def __init__(self, settings: PetSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)
         size = settings.model_dump(exclude={"cap"})
-        self.network = Pet(
-            features=PARTICLE_FEATURES, jet_features=JET_FEATURES, classes=len(classes), **size
-        )
+        self.network = Pet(features=PARTICLE_FEATURES, jet_features=JET_FEATURES, classes=len(classes), **size)
 
     @classmethod
     def rough_size(cls, settings: PetSettings, classes: int) -> int:

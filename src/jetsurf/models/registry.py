@@ -9,15 +9,19 @@ from jetsurf.base.settings import check_names
 from jetsurf.models.model import Model, ModelSettings
 
 KINDS = {
+    "binned": "binned.Binned",
     "epic-fm": "epic_fm.EpicFm",
     "gpt": "gpt.Gpt",
+    "particlenet": "particlenet.ParticleNetTagger",
     "pet": "pet.PetTagger",
 }
+_TOYS = {"toy-fm": "gaussian_toy.ToyFlow"}  # not models of jets
 
 
 def model_type(kind: str) -> type[Model]:
-    check_names([kind], KINDS, "model")
-    module, name = KINDS[kind].split(".")
+    if kind not in _TOYS:
+        check_names([kind], KINDS, "model")
+    module, name = (KINDS | _TOYS)[kind].split(".")
     return getattr(import_module(f"jetsurf.models.{module}"), name)
 
 
@@ -27,8 +31,6 @@ def check_size(kind: type[Model], settings: ModelSettings, classes: int) -> None
     limits.check(kind.rough_size(settings, classes), limits.PARAMETERS, "parameters")
 
 
-def build(
-    kind: type[Model], settings: ModelSettings, classes: Sequence[str], statistics: dict[str, Any]
-) -> Model:
+def build(kind: type[Model], settings: ModelSettings, classes: Sequence[str], statistics: dict[str, Any]) -> Model:
     check_size(kind, settings, len(classes))
     return kind(settings, classes, statistics)

@@ -36,9 +36,7 @@ def describe(model: Model) -> dict[str, Any]:
     }
 
 
-def write_tensors(
-    path: Path, tensors: Mapping[str, Tensor], description: dict[str, Any] | None = None
-) -> None:
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], description: dict[str, Any] | None = None) -> None:
     on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     metadata = None if description is None else {"jetsurf": json.dumps(description)}
     files.write_bytes(path, safetensors.torch.save(on_cpu, metadata))
@@ -98,9 +96,7 @@ def load(path: files.PathLike, *, device: str = "auto", **changes: Any) -> Model
     elif (path / CHECKPOINT).exists():
         raise JetsurfError(f"training in {path} has not finished; run it again, or load {path / CHECKPOINT}")
     else:
-        raise JetsurfError(
-            f"{path}: " + (f"no {DESCRIPTION}, so not a model" if path.exists() else "no such folder")
-        )
+        raise JetsurfError(f"{path}: " + (f"no {DESCRIPTION}, so not a model" if path.exists() else "no such folder"))
     with reading(path):
         model = restore(description, weights, changes)
     return model.to(choose_device(device)).eval()

@@ -82,6 +82,4 @@ class Tagger(Model):
             return logits[:, first] - logits[:, second]
 
         # Without the training set's own odds, the score estimates the likelihood ratio.
-        return self.per_jet(jets, log_odds, self.scoring_batch(), np.nan) - np.log(
-            counts[first] / counts[second]
-        )
+        return self.per_jet(jets, log_odds, self.scoring_batch(), np.nan) - np.log(counts[first] / counts[second])

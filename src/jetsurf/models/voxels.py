@@ -97,9 +97,7 @@ class Voxels:
         """ln p(jet | its tokens) = Σ ln q(x | voxel) + Σ_k ln N_k! - ln N!, with N_k in pT bin k."""
         mask = jets.mask
         rows = np.nonzero(mask)[0]
-        within = sum(
-            axis.log_density(values[mask]) for axis, values in zip(self.axes, jets.columns, strict=True)
-        )
+        within = sum(axis.log_density(values[mask]) for axis, values in zip(self.axes, jets.columns, strict=True))
         cells = rows * self.shape[0] + self.axes[0].index(jets.pt[mask])
         sharing = np.bincount(cells, minlength=len(jets) * self.shape[0]).reshape(len(jets), -1)
         orderings = gammaln(sharing + 1).sum(axis=1) - gammaln(jets.multiplicity + 1)

@@ -16,11 +16,7 @@ import torch
 from torch import Tensor
 
 from jetsurf.nets.epic import SUM_SCALE, Epic, EpicLayer
-from jetsurf.nets.kernels import linear
-
-
-def _silu_slope(x: Tensor) -> Tensor:
-    return torch.ops.aten.silu_backward(x.new_ones(()).expand_as(x), x)
+from jetsurf.nets.kernels import linear, silu_slope
 
 
 def _step(layer: EpicLayer, tangents: Tensor, slope: Tensor) -> Tensor:
@@ -47,7 +43,7 @@ def divergence(net: Epic, x: Tensor, t: Tensor, label: Tensor, mask: Tensor) -> 
     layers = cast(list[EpicLayer], list(net.layers))
     width, global_width = net.embed.in_features, net.jet_start.out_features
     count = mask.sum(dim=1).to(x.dtype)
-    input_slope, *slopes = ((_silu_slope(pre) * mask[..., None])[:, :, None] for pre in seen.particle)
+    input_slope, *slopes = ((silu_slope(pre) * mask[..., None])[:, :, None] for pre in seen.particle)
     entries = [layer.broadcast.weight[:, :global_width] for layer in layers]
 
     cotangents = net.output.weight
@@ -66,7 +62,7 @@ def divergence(net: Epic, x: Tensor, t: Tensor, label: Tensor, mask: Tensor) -> 
         from_mean, from_sum, from_jet = layer.jet_in.weight[:, : 2 * width + global_width].split(
             [width, width, global_width], dim=1
         )
-        out = layer.jet_out.weight * _silu_slope(seen.jet[index])[:, None]
+        out = layer.jet_out.weight * silu_slope(seen.jet[index])[:, None]
         from_pool = ((out @ from_mean) / count[:, None, None] + SUM_SCALE * (out @ from_sum)).mT
         jet_tangent = jet_tangent + jet_tangent @ (out @ from_jet).mT + own.flatten(1, 2) @ from_pool
         for source, responses in earlier:
@@ -74,7 +70,5 @@ def divergence(net: Epic, x: Tensor, t: Tensor, label: Tensor, mask: Tensor) -> 
         total += (exits[index] * jet_tangent).sum(dim=(1, 2))
         if index + 1 < len(layers):
             own = _step(layer, own, slopes[index])
-            earlier.append(
-                (jet_tangent, _pooled_responses(layers[index:-1], slopes[index:-1], entries[index]))
-            )
+            earlier.append((jet_tangent, _pooled_responses(layers[index:-1], slopes[index:-1], entries[index])))
     return total

@@ -3,9 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith(
-    "AVX"
-)
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 _LEAST_ONEDNN_PRODUCTS = 2**22
 
 
@@ -27,9 +25,7 @@ class Linear(nn.Linear):
         return linear(x, self.weight, self.bias)
 
 
-def attend(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool, dropout: float
-) -> Tensor:
+def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool, dropout: float) -> Tensor:
     """Scaled dot-product attention. `mask` is boolean, or a bias to add."""
     if not (query.is_cpu and query.requires_grad):
         return nn.functional.scaled_dot_product_attention(query, key, value, mask, dropout, causal)
@@ -40,3 +36,7 @@ def attend(
     if mask is not None:
         scores += (torch.where(mask, 0, -torch.inf) if mask.dtype == torch.bool else mask).to(scores.dtype)
     return nn.functional.dropout(scores.softmax(dim=3), dropout) @ value
+
+
+def silu_slope(x: Tensor) -> Tensor:
+    return torch.ops.aten.silu_backward(x.new_ones(()).expand_as(x), x)

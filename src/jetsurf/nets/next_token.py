@@ -49,8 +49,7 @@ class Head:
                 logits[: np.count_nonzero(tops == self.pt_bins), STOP] = -torch.inf
             for row in np.flatnonzero(np.diff(tops)) + 1:
                 logits[
-                    row:,
-                    1 + (tops[row] + 1) * self.voxels_per_bin : 1 + (tops[row - 1] + 1) * self.voxels_per_bin,
+                    row:, 1 + (tops[row] + 1) * self.voxels_per_bin : 1 + (tops[row - 1] + 1) * self.voxels_per_bin
                 ] = -torch.inf
             yield rows, logits
 
@@ -61,16 +60,12 @@ class Head:
             column = target[rows, None]
             if (floor := _rank_k(logits, top_k)) is not None:
                 chosen = logits.gather(1, column)
-                logits.scatter_(
-                    1, column, torch.where(chosen < floor - _RANK_SLACK, chosen, chosen.maximum(floor))
-                )
+                logits.scatter_(1, column, torch.where(chosen < floor - _RANK_SLACK, chosen, chosen.maximum(floor)))
                 logits.masked_fill_(logits < floor, -torch.inf)
             result[rows] = logits.log_softmax(dim=1).gather(1, column)[:, 0]
         return result
 
-    def sample(
-        self, hidden: Tensor, ceiling: Tensor, uniform: Tensor, top_k: int | None
-    ) -> tuple[Tensor, Tensor]:
+    def sample(self, hidden: Tensor, ceiling: Tensor, uniform: Tensor, top_k: int | None) -> tuple[Tensor, Tensor]:
         """A token per row and its ln p. `uniform`, (rows, 2), picks the pT bin or stop, and then the voxel."""
         token, probability = torch.empty_like(ceiling), hidden.new_empty(len(hidden))
         for rows, logits in self.chunks(hidden, ceiling):
@@ -98,9 +93,7 @@ def _rank_k(logits: Tensor, top_k: int | None) -> Tensor | None:
         return None
     if logits.is_cuda:
         return logits.topk(top_k, sorted=False).values.amin(dim=1, keepdim=True)
-    return torch.from_numpy(
-        np.partition(logits.numpy(), -top_k, axis=1)[:, -top_k, None]
-    )  # vectorised, unlike topk
+    return torch.from_numpy(np.partition(logits.numpy(), -top_k, axis=1)[:, -top_k, None])  # vectorised, unlike topk
 
 
 def invert_cdf(weights: Tensor, uniform: Tensor) -> Tensor:
@@ -117,9 +110,7 @@ class _CrossEntropy(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(
-        context: Any, hidden: Tensor, weight: Tensor, per_bin: int, ceiling: Tensor, target: Tensor
-    ) -> Tensor:
+    def forward(context: Any, hidden: Tensor, weight: Tensor, per_bin: int, ceiling: Tensor, target: Tensor) -> Tensor:
         device = hidden.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
         head, chosen = weight.to(dtype), weight[target]

@@ -36,9 +36,7 @@ class Field(Protocol):
 def _quadrature(nodes: int) -> tuple[np.ndarray, np.ndarray]:
     """Times in (0, 1), and the matrix from values at them to Legendre coefficients, of which the first is ∫."""
     points, weights = legendre.leggauss(nodes)
-    return (points + 1) / 2, legendre.legvander(points, nodes - 1) * weights[:, None] * (
-        np.arange(nodes) + 0.5
-    )
+    return (points + 1) / 2, legendre.legvander(points, nodes - 1) * weights[:, None] * (np.arange(nodes) + 0.5)
 
 
 def _runge_kutta(field: Field, x: Tensor, start: float, end: float) -> Tensor:
@@ -77,9 +75,7 @@ class Solver:
             if not len(rows):
                 return end, integral
             if doubling <= _MOST_DOUBLINGS:
-                end[rows], integral[rows], error = _gauss(
-                    field.rows(rows), x[rows], self.nodes << doubling, backward
-                )
+                end[rows], integral[rows], error = _gauss(field.rows(rows), x[rows], self.nodes << doubling, backward)
         raise JetsurfError(
             f"the flow's likelihood has not converged to {self.tolerance} nats with {self.nodes << _MOST_DOUBLINGS} "
             "nodes; raise the setting `nodes` or `tolerance`"

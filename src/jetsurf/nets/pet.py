@@ -51,10 +51,7 @@ class Pet(nn.Module):
         self.embed = mlp(features, 2 * width, width)
         self.near_in_angle = EdgeBlock(features, edge_width, width, neighbours)
         self.near_in_features = EdgeBlock(width, edge_width, width, neighbours)
-        blocks = [
-            Block(width, heads, feedforward, dropout, "gelu", layer_scale)
-            for _ in range(layers + class_layers)
-        ]
+        blocks = [Block(width, heads, feedforward, dropout, "gelu", layer_scale) for _ in range(layers + class_layers)]
         self.blocks, self.class_blocks = nn.ModuleList(blocks[:layers]), nn.ModuleList(blocks[layers:])
         self.class_token = mlp(jet_features, 2 * width, width)
         self.output = nn.Sequential(nn.LayerNorm(width), Linear(width, classes))

@@ -54,18 +54,10 @@ class Block(nn.Module):
 
     def project(self, x: Tensor) -> Tensor:
         """Queries, keys and values, (3, jets, heads, positions, head width)."""
-        return (
-            self.attention_in(self.attention_norm(x)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        )
+        return self.attention_in(self.attention_norm(x)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
 
     def finish(
-        self,
-        x: Tensor,
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        mask: Tensor | None = None,
-        causal: bool = False,
+        self, x: Tensor, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None, causal: bool = False
     ) -> Tensor:
         dropout = self.dropout.p if self.training else 0
         attended = attend(query, key, value, mask, causal, dropout)
@@ -97,15 +89,11 @@ class CausalTransformer(nn.Module):
         super().__init__()
         self.heads = heads
         self.dropout = nn.Dropout(dropout)
-        self.blocks = nn.ModuleList(
-            Block(width, heads, feedforward, dropout, activation) for _ in range(layers)
-        )
+        self.blocks = nn.ModuleList(Block(width, heads, feedforward, dropout, activation) for _ in range(layers))
         self.norm = nn.LayerNorm(width)
         for name, module in self.blocks.named_modules():
             if isinstance(module, nn.Linear):
-                nn.init.normal_(
-                    module.weight, std=0.02 / (2 * layers) ** 0.5 if name.endswith("out") else 0.02
-                )
+                nn.init.normal_(module.weight, std=0.02 / (2 * layers) ** 0.5 if name.endswith("out") else 0.02)
                 nn.init.zeros_(module.bias)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -116,9 +104,7 @@ class CausalTransformer(nn.Module):
 
     def new_cache(self, jets: int, positions: int) -> Cache:
         like = self.norm.weight
-        return Cache(
-            like.new_empty(len(self.blocks), 2, jets, self.heads, positions, len(like) // self.heads)
-        )
+        return Cache(like.new_empty(len(self.blocks), 2, jets, self.heads, positions, len(like) // self.heads))
 
     def step(self, x: Tensor, cache: Cache) -> Tensor:
         """The hidden state, (jets, width), at the position after those in `cache`."""

@@ -1,4 +1,4 @@
-"""GPT-2 over voxel tokens."""
+"""A causal transformer over voxel tokens."""
 
 import math
 
@@ -10,44 +10,67 @@ from jetsurf.nets.transformer import CausalTransformer
 
 
 class VoxelGpt(nn.Module):
-    """One embedding serves as input and as head. Row 0 is both the start of a jet and its stop."""
+    """Token 0 is both the start of a jet and its stop.
+
+    In SURF's network, one embedding of the voxels serves as input and as head, and positions are learned. With
+    `summed`, it is the head alone: the input is the sum of three embeddings of the bins, without positions.
+    """
 
     def __init__(
-        self, shape: tuple[int, ...], cap: int, trunk: CausalTransformer, smooth_start: bool
+        self, shape: tuple[int, ...], cap: int, trunk: CausalTransformer, smooth_start: bool, summed: bool = False
     ) -> None:
         super().__init__()
         width = len(trunk.norm.weight)
+        self.shape, self.cap, self.summed = shape, cap, summed
         self.voxels_per_bin = shape[1] * shape[2]
         self.embedding = nn.Parameter(0.02 * torch.randn(1 + math.prod(shape), width))
-        self.positions = nn.Parameter(0.02 * torch.randn(cap, width))
+        if summed:
+            self.bin_embedding = nn.Parameter(0.02 * torch.randn(1 + sum(shape), width))
+        else:
+            self.positions = nn.Parameter(0.02 * torch.randn(cap, width))
         self.trunk = trunk
         if smooth_start:
             self.embedding.data[1:] = _plane_waves(shape, width)
+            if summed:
+                waves = self.embedding.data[1:].unflatten(0, shape)
+                middle = shape[1] // 2
+                self.bin_embedding.data[1:] = (
+                    torch.cat([waves[:, middle, middle], waves[0, :, middle], waves[0, middle]]) / 2
+                )
 
     @property
     def head(self) -> Head:
         return Head(self.embedding, self.voxels_per_bin)
 
     def _embed(self, previous: Tensor, positions: slice | int) -> Tensor:
-        return nn.functional.embedding(previous, self.embedding) + self.positions[positions]
+        if not self.summed:
+            return nn.functional.embedding(previous, self.embedding) + self.positions[positions]
+        voxel, (pt_bins, eta_bins, phi_bins) = previous - 1, self.shape
+        bins = (
+            voxel // self.voxels_per_bin,
+            pt_bins + voxel // phi_bins % eta_bins,
+            pt_bins + eta_bins + voxel % phi_bins,
+        )
+        rows = (1 + torch.stack(bins, dim=-1)) * (previous != STOP)[..., None]
+        return nn.functional.embedding(rows, self.bin_embedding).sum(dim=-2)
 
     def _ceiling(self, previous: Tensor) -> Tensor:
         return torch.where(previous == STOP, self.head.pt_bins, (previous - 1) // self.voxels_per_bin)
 
-    def predictions(self, tokens: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
+    def predictions(self, tokens: Tensor, cap: int | None = None) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
         """Where a jet makes a choice, and (hidden state, ceiling, chosen token) there.
 
         A jet that reaches the cap makes no choice to stop.
         """
-        previous = nn.functional.pad(tokens, (1, 0))[:, : len(self.positions)]
-        target = nn.functional.pad(tokens, (0, 1))[:, : len(self.positions)]
+        previous = nn.functional.pad(tokens, (1, 0))[:, : cap or self.cap]
+        target = nn.functional.pad(tokens, (0, 1))[:, : cap or self.cap]
         chooses = previous != STOP
         chooses[:, 0] = True
         hidden = self.trunk(self._embed(previous, slice(previous.shape[1])))
         return chooses, (hidden[chooses], self._ceiling(previous[chooses]), target[chooses])
 
-    def loss(self, tokens: Tensor) -> Tensor:
-        return self.head.loss(*self.predictions(tokens)[1])
+    def loss(self, tokens: Tensor, cap: int) -> Tensor:
+        return self.head.loss(*self.predictions(tokens, cap)[1])
 
     def log_prob(self, tokens: Tensor, top_k: int | None) -> Tensor:
         chooses, choices = self.predictions(tokens)

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from jetsurf.stats.estimate import spell
+from jetsurf.stats.estimate import power_of_ten, spell
 
 COLOURS = ("#1845fb", "#c91f16", "#578d1a", "#c849a9", "#ff5e02", "#656364")
 _STYLE = {
@@ -74,53 +74,37 @@ def _log_axis(axes: Axes) -> None:
     axes.set_yscale("log")
     low, high = axes.get_ylim()
     axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,), numticks=9))
-    axes.yaxis.set_major_formatter(FuncFormatter(_power_of_ten if high > 1000 * low else lambda value, _: f"{value:g}"))
+    wide = high > 1000 * low
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: power_of_ten(round(np.log10(y))) if wide else f"{y:g}"))
     axes.yaxis.set_minor_formatter(NullFormatter())
 
 
-def _power_of_ten(value: float, _: int) -> str:
-    return "10" + str(round(np.log10(value))).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
-
-
 def roc_figure(
-    curves: Mapping[str, Any],
-    lines: Mapping[str, Line],
-    pair: Sequence[str],
-    title: str,
-    ratio_label: str = "",
+    curves: Mapping[str, Any], lines: Mapping[str, Line], pair: Sequence[str], title: str, ratio_label: str = ""
 ) -> Drawing:
     """Rejection against efficiency with 68% bands and, under it, each curve over the baseline."""
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     with _style():
         figure = Figure(figsize=(8.5, 8.5 if ratio_label else 6.5), layout="constrained")
-        panels = (
-            figure.subplots(2, sharex=True, height_ratios=(3, 1.1)) if ratio_label else [figure.subplots()]
-        )
+        panels = figure.subplots(2, sharex=True, height_ratios=(3, 1.1)) if ratio_label else [figure.subplots()]
         handles, labels = [], []
         for name, line in lines.items():
             curve = curves[name]
             arrays["efficiency"] = efficiency = np.array(curve["efficiency"])
-            bands = {
-                "rejection": curve["rejection"],
-                "ratio": curve.get("over_baseline", {}).get("rejection"),
-            }
+            bands = {"rejection": curve["rejection"], "ratio": curve.get("over_baseline", {}).get("rejection")}
             for axes, (quantity, band) in zip(panels, bands.items(), strict=False):
                 if band is None:
                     axes.axhline(1, color=line.colour)
                     continue
                 value, low, high = (np.array(band[part], dtype=float) for part in ("value", "low", "high"))
-                arrays |= {
-                    f"{name}_{quantity}{end}": x for end, x in (("", value), ("_low", low), ("_high", high))
-                }
+                arrays |= {f"{name}_{quantity}{end}": x for end, x in (("", value), ("_low", low), ("_high", high))}
                 (handle,) = axes.plot(efficiency, value, line.dashes, color=line.colour, linewidth=2)
                 axes.fill_between(efficiency, low, high, color=line.colour, alpha=0.14, linewidth=0)
                 if quantity == "rejection":
                     handles.append(handle)
                     labels.append(line.label + (f" (R50 {spell(curve['r50'])})" if "r50" in curve else ""))
         top = max(np.nanmax(x, initial=10) for key, x in arrays.items() if key.endswith("_rejection"))
-        panels[0].set(
-            ylim=(1, top ** (1.12 + 0.03 * len(lines))), xlim=(0.1, 1), ylabel=f"Rejection of {pair[1]} jets"
-        )
+        panels[0].set(ylim=(1, top ** (1.12 + 0.03 * len(lines))), xlim=(0.1, 1), ylabel=f"Rejection of {pair[1]} jets")
         panels[0].legend(handles, labels, loc="upper right")
         panels[0].set_title(title, fontsize=13, loc="left")
         panels[-1].set_xlabel(f"Efficiency for {pair[0]} jets")
@@ -135,24 +119,59 @@ def roc_figure(
 
 def loss_figure(models: Mapping[str, Any], titles: Mapping[str, str]) -> Drawing:
     """Training and validation loss per class. The untrained model's loss, which would dwarf them, is left out."""
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     with _style():
-        rows = (len(titles) + 1) // 2
-        figure = Figure(figsize=(11, 3.8 * rows), layout="constrained")
+        rows, columns = (len(titles) + 1) // 2, min(len(titles), 2)
+        figure = Figure(figsize=(3 + 4 * columns, 0.5 + 3.6 * rows), layout="constrained")
         for index, (name, title) in enumerate(titles.items(), 1):
-            axes, history = figure.add_subplot(rows, 2, index), models[name]["history"]
+            axes, history = figure.add_subplot(rows, columns, index), models[name]["history"]
             arrays[f"{name}_step"] = steps = np.array([entry["step"] for entry in history])
             handles = {}
             for jet_class, colour in zip(history[0]["validation"], COLOURS, strict=False):
                 for split, dashes in (("train", "--"), ("validation", ".-")):
                     losses = np.array([entry[split].get(jet_class, np.nan) for entry in history])
                     arrays[f"{name}_{split}_{jet_class}"] = losses
-                    (handles[f"{split}, {jet_class}"],) = axes.plot(
-                        steps[1:], losses[1:], dashes, color=colour
-                    )
+                    (handles[f"{split}, {jet_class}"],) = axes.plot(steps[1:], losses[1:], dashes, color=colour)
             axes.set(xlabel="Step", ylabel="Loss")
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-            axes.set_title(title, fontsize=14, loc="left")
+            axes.set_title(f"{title} ({models[name]['kind']})", fontsize=14, loc="left")
             if index == 1:
-                figure.legend(handles.values(), handles, loc="outside lower center", ncols=4)
+                figure.legend(handles.values(), handles, loc="outside lower center", ncols=2 * columns)
+    return Drawing(figure, arrays)
+
+
+def overlay_figure(histograms: Mapping[str, Any], labels: Mapping[str, str], title: str) -> Drawing:
+    """Real and generated distributions, each over its ratio panel."""
+    arrays: dict[str, np.ndarray] = {}
+    with _style():
+        columns = min(len(labels), 3)
+        rows = -(-len(labels) // columns)
+        figure = Figure(figsize=(2.5 + 3.7 * columns, 0.5 + 4.2 * rows), layout="constrained")
+        figure.suptitle(title, fontsize=15)
+        for cell, (name, label) in zip(
+            figure.subfigures(rows, columns, squeeze=False).flat, labels.items(), strict=False
+        ):
+            found = {part: np.array(values, dtype=float) for part, values in histograms[name].items()}
+            arrays |= {f"{name}_{part}": values for part, values in found.items()}
+            top, bottom = cell.subplots(2, sharex=True, height_ratios=(3, 1))
+            edges, spread = found["edges"], found["real_ratio_error"]
+            top.stairs(found["real"], edges, fill=True, color="#c9cdd4", label="Real")
+            top.stairs(found["generated"], edges, color=COLOURS[1], linewidth=1.6, label="Generated")
+            top.set(xlim=edges[[0, -1]], ylabel="Density")
+            if found["real"].any():
+                _log_axis(top)
+            bottom.fill_between(
+                np.repeat(edges, 2)[1:-1], *np.repeat([1 - spread, 1 + spread], 2, axis=1), color="#c9cdd4", linewidth=0
+            )
+            bottom.axhline(1, color=COLOURS[5], linewidth=0.8)
+            bottom.errorbar(
+                (edges[1:] + edges[:-1]) / 2,
+                found["ratio"],
+                found["ratio_error"],
+                fmt=".",
+                color=COLOURS[1],
+                markersize=4,
+            )
+            bottom.set(ylim=(0.4, 1.6), yticks=(0.5, 1, 1.5), xlabel=label, ylabel="Ratio")
+        figure.legend(*top.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return Drawing(figure, arrays)

@@ -10,7 +10,9 @@ from typing import Any
 import jinja2
 
 from jetsurf.base import files
+from jetsurf.report.figures import loss_figure
 from jetsurf.stats.estimate import spell
+from jetsurf.studies.summaries import passed
 
 PAGE = "report.html"
 RESULTS = "results.json"
@@ -20,24 +22,40 @@ def _wording(results: dict[str, Any]) -> ModuleType:
     return import_module(f"jetsurf.report.{results['study']}")
 
 
+def _warnings(results: dict[str, Any]) -> list[str]:
+    notes = [
+        f"The {role}'s likelihood ratio does not fit its own samples (see the checks). Do not use its weighted numbers."
+        for role, checks in results.get("checks", {}).items()
+        if not passed(checks)
+    ]
+    if results["settings"]["preset"] == "demo":
+        notes.append(
+            "This is a miniature: tiny networks, few jets and few constituents. "
+            "It shows the method, and its numbers are not physics results."
+        )
+    return notes
+
+
 def summary(results: dict[str, Any]) -> str:
     """The answer, for a terminal."""
     wording = _wording(results)
     findings = [f"{claim}\n  {detail}" for claim, detail in wording.answer(results)]
-    return "\n".join([*findings, *wording.warnings(results)])
+    return "\n".join([*findings, *_warnings(results)])
 
 
 def render(results: dict[str, Any]) -> dict[str, bytes]:
     """Every file of the report, by name."""
     wording = _wording(results)
-    drawings = wording.figures(results)
+    drawings, titles = wording.figures(results), wording.model_titles(results)
+    if titles:
+        drawings["losses"] = loss_figure(results["models"], titles)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("jetsurf.report"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters["spell"] = spell
     images = {name: base64.b64encode(drawing.image("svg")).decode() for name, drawing in drawings.items()}
     page = environment.get_template(f"{results['study']}.html").render(
-        results=results, wording=wording, images=images
+        results=results, wording=wording, warnings=_warnings(results), titles=titles, images=images
     )
     return {
         **{f"{name}.pdf": drawing.image("pdf") for name, drawing in drawings.items()},

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from jetsurf.report.figures import COLOURS, Drawing, Line, loss_figure, roc_figure
+from jetsurf.report.figures import COLOURS, Drawing, Line, roc_figure
 from jetsurf.stats.estimate import spell
 
+HEADING = "How far is the tagger from the best possible one?"
 MODELS = {
     "reference": "Reference",
     "target": "Target",
@@ -32,22 +33,8 @@ def _inflation_verdict(inflation: dict[str, Any] | None) -> str:
     return "Within two standard errors, the target neither inflates nor understates the limit."
 
 
-def failed_checks(results: dict[str, Any]) -> list[str]:
-    checks = results["checks"]
-    return [role for role in checks if any(check and not check["passed"] for check in checks[role].values())]
-
-
-def warnings(results: dict[str, Any]) -> list[str]:
-    notes = [
-        f"The {role}'s likelihood ratio does not fit its own samples (see the checks). Do not use its weighted numbers."
-        for role in failed_checks(results)
-    ]
-    if results["settings"]["preset"] == "demo":
-        notes.append(
-            "This is a miniature: tiny networks, few jets and few constituents. "
-            "It shows the method, and its numbers are not physics results."
-        )
-    return notes
+def model_titles(results: dict[str, Any]) -> dict[str, str]:
+    return MODELS
 
 
 def answer(results: dict[str, Any]) -> list[tuple[str, str]]:
@@ -79,12 +66,5 @@ def answer(results: dict[str, Any]) -> list[tuple[str, str]]:
 def figures(results: dict[str, Any]) -> dict[str, Drawing]:
     models, pair = results["models"], (results["signal"], results["background"])
     kinds = ", ".join(f"{role} {models[role]['kind']}" for role in ("reference", "target"))
-    title = (
-        f"SURF: {kinds}, tagger {models['reference_tagger']['kind']}; {results['cap']} leading constituents"
-    )
-    return {
-        "roc": roc_figure(results["curves"], CURVES, pair, title, "Over reference\noptimum"),
-        "losses": loss_figure(
-            models, {name: f"{title} ({models[name]['kind']})" for name, title in MODELS.items()}
-        ),
-    }
+    title = f"SURF: {kinds}, tagger {models['reference_tagger']['kind']}; {results['cap']} leading constituents"
+    return {"roc": roc_figure(results["curves"], CURVES, pair, title, "Over reference\noptimum")}

@@ -22,9 +22,7 @@ class Calibration:
 
     @property
     def pull(self) -> float:
-        return max(
-            abs(self.slope.value - 1) / self.slope.error, abs(self.intercept.value) / self.intercept.error
-        )
+        return max(abs(self.slope.value - 1) / self.slope.error, abs(self.intercept.value) / self.intercept.error)
 
 
 def calibration(signal: np.ndarray, background: np.ndarray) -> Calibration | None:

@@ -39,12 +39,11 @@ class Estimate:
 
     @staticmethod
     def limit(value: float, side: Literal["lower", "upper"]) -> "Estimate":
-        return Estimate(value, math.nan, *((value, math.inf) if side == "lower" else (0, value)), side)
+        low, high = (value, math.inf) if side == "lower" else (0, value)
+        return Estimate(value, math.nan, low, high, side)
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in asdict(self).items()
-        }
+        return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in asdict(self).items()}
 
     def __str__(self) -> str:
         return spell(self.to_json())
@@ -58,14 +57,21 @@ def spell(estimate: dict[str, Any] | None, scale: float = 1, unit: str = "") -> 
     if estimate["bound"]:
         return f"{'>' if estimate['bound'] == 'lower' else '<'} {_rounded(value, value / 10)}{unit}"
     error = estimate["error"] * scale
+    if not error:
+        return f"{value:,.5g}{unit}"
     above, below = estimate["high"] * scale - value, value - estimate["low"] * scale
+    power = math.floor(math.log10(value)) if value >= 1e6 else 0
+    value, error, above, below = (each / 10**power for each in (value, error, above, below))
+    text = f"{_rounded(value, error)} ± {_rounded(error, error)}"
     if above > 1.5 * below > 0:
-        return f"{_rounded(value, below)} +{_rounded(above, below)} −{_rounded(below, below)}{unit}"
-    return f"{_rounded(value, error)} ± {_rounded(error, error)}{unit}"
+        text = f"{_rounded(value, below)} +{_rounded(above, below)} −{_rounded(below, below)}"
+    return f"({text}) × {power_of_ten(power)}{unit}" if power else text + unit
+
+
+def power_of_ten(power: int) -> str:
+    return "10" + str(power).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
 
 
 def _rounded(value: float, error: float) -> str:
     digits = 1 - math.floor(math.log10(error)) if error > 0 else 3
-    if abs(value) >= 1e7:
-        return f"{value:.2g}"
     return f"{round(value, digits):,.{min(max(digits, 0), 8)}f}"

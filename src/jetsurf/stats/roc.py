@@ -73,24 +73,19 @@ class Curve:
         signal, background = self.sizes
         if self.log_ratio is None:
             return np.zeros(signal), np.full(background, 1 / background)
-        first, second = (
-            np.exp(-np.logaddexp(math.log(background), math.log(signal) + s)) for s in self.log_ratio
-        )
+        first, second = (np.exp(-np.logaddexp(math.log(background), math.log(signal) + s)) for s in self.log_ratio)
         return first, second
 
     @cached_property
     def _tail_sums(self) -> list[np.ndarray]:
         """Per class, Σw and Σw² over the k highest scores, (2, jets + 1)."""
         falling = (
-            weights[np.argsort(scores)[::-1]]
-            for weights, scores in zip(self._weights, self.scores, strict=True)
+            weights[np.argsort(scores)[::-1]] for weights, scores in zip(self._weights, self.scores, strict=True)
         )
         return [np.cumulative_sum(np.stack([w, w * w]), axis=1, include_initial=True) for w in falling]
 
     def _passing(self, threshold: float) -> tuple[int, int]:
-        first, second = (
-            len(side) - int(np.searchsorted(side, threshold)) for side in (self._signal, self._background)
-        )
+        first, second = (len(side) - int(np.searchsorted(side, threshold)) for side in (self._signal, self._background))
         return first, second
 
     def _sums(self, threshold: float) -> np.ndarray:
@@ -107,9 +102,7 @@ class Curve:
     def _slope(self, efficiency: float) -> float:
         """d ln(background efficiency) / d(signal efficiency), over a window that shrinks as jets grow."""
         reach = min(efficiency, 1 - efficiency) * min(0.9, self.sizes[0] ** -0.25)
-        low, high = (
-            float(self._sums(self._threshold(efficiency + side * reach))[:, 0].sum()) for side in (-1, 1)
-        )
+        low, high = (float(self._sums(self._threshold(efficiency + side * reach))[:, 0].sum()) for side in (-1, 1))
         floor = _SMALLEST_WEIGHT if self.weighted else 0.5 / self.sizes[1]
         return math.log(max(high, floor) / max(low, floor)) / (2 * reach) if reach else 0.0
 
@@ -145,9 +138,7 @@ class Curve:
 
         low, high, limit = edge(-sigmas(level)), edge(sigmas(level)), edge(-sigmas(2 * BOUND_LEVEL - 1))
         error = (edge(1) - edge(-1)) / 2
-        return Rejection(
-            max(1 / passed, 1), error, low, high, None, reached, threshold, jets, limit, log_error
-        )
+        return Rejection(max(1 / passed, 1), error, low, high, None, reached, threshold, jets, limit, log_error)
 
     def _influence(self, efficiency: float) -> Pair:
         """Each jet's share of ln(background efficiency)."""
@@ -210,9 +201,7 @@ class Curve:
         )
 
 
-def roc(
-    signal: Any, background: Any, *, exact: bool = False, log_ratio: tuple[Any, Any] | None = None
-) -> Curve:
+def roc(signal: Any, background: Any, *, exact: bool = False, log_ratio: tuple[Any, Any] | None = None) -> Curve:
     """The ROC curve of a score that is high for signal. Ties and ±inf are legal; NaN is an error.
 
     Args:

@@ -36,10 +36,7 @@ class Cache:
             record = {"format": FORMAT, "inputs": inputs, "seconds": time.monotonic() - started}
             self.team.by_leader(lambda: files.write_json(folder / _DONE, record))
         seconds = self.team.by_leader(lambda: files.read_versioned(folder / _DONE, FORMAT)["seconds"])
-        self.stages[title] = {
-            "path": (folder / output).relative_to(self.folder).as_posix(),
-            "seconds": seconds,
-        }
+        self.stages[title] = {"path": (folder / output).relative_to(self.folder).as_posix(), "seconds": seconds}
         return folder / output
 
 

@@ -9,6 +9,7 @@ from pydantic import Field
 from jetsurf.base import limits
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.settings import Settings
+from jetsurf.jets import Jets
 from jetsurf.models.model import Model
 from jetsurf.models.registry import check_size
 from jetsurf.studies.stages import Sample, Stages
@@ -19,16 +20,11 @@ class StudySettings(Settings):
     preset: str = "small"
     seed: int = Field(0, ge=0)
     cap: int = Field(40, ge=1, le=limits.CONSTITUENTS)
-    signal: str | None = Field(None, coerce_numbers_to_str=True)
-    background: str | None = Field(None, coerce_numbers_to_str=True)
 
     def recipe(self, role: str, interface: type[Model] = Model) -> Recipe:
         """The model that the table `role` describes: a kind, a preset, and changes to it."""
         changes = dict(getattr(self, role))
-        kind, preset = (
-            changes.pop("kind"),
-            changes.pop("preset", "paper" if self.preset == "paper" else "small"),
-        )
+        kind, preset = (changes.pop("kind"), changes.pop("preset", "paper" if self.preset == "paper" else "small"))
         try:
             if "cap" in changes:
                 raise JetsurfError("models are compared on the same jets, so set `cap` for the whole study")
@@ -40,20 +36,29 @@ class StudySettings(Settings):
             raise JetsurfError(f"[{role}] {error}") from None
         return recipe
 
+    def record(self) -> dict[str, Any]:
+        """For the results, with each model's table as it was resolved."""
+        values = self.model_dump(mode="json")
+        return values | {role: self.recipe(role).changed() for role, table in values.items() if isinstance(table, dict)}
+
+
+class TwoClassSettings(StudySettings):
+    signal: str | None = Field(None, coerce_numbers_to_str=True)
+    background: str | None = Field(None, coerce_numbers_to_str=True)
+
 
 @dataclass(frozen=True)
 class Study:
-    settings: type[StudySettings]
+    settings: type[TwoClassSettings]
     presets: dict[str, dict[str, Any]]
     run: Callable[[Stages, Any, Sample], dict[str, Any]]
+    own_data: Callable[[Any], Jets] | None = None  # for a study that takes none from the user
 
 
 def summarise_model(model: Model) -> dict[str, Any]:
     """All but the timings, which differ from run to run."""
     record = {name: value for name, value in model.record.items() if name != "seconds"}
-    history = [
-        {name: value for name, value in entry.items() if name != "seconds"} for entry in record["history"]
-    ]
+    history = [{name: value for name, value in entry.items() if name != "seconds"} for entry in record["history"]]
     return record | {
         "kind": model.kind,
         "fingerprint": model.fingerprint,

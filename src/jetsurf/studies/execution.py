@@ -1,38 +1,39 @@
-"""Running a planned study on its data."""
+"""Reading and checking the input of a study, and running it."""
 
 import os
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from jetsurf.base import limits
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.files import digest
 from jetsurf.base.progress import say
 from jetsurf.base.version import __version__
 from jetsurf.io.reading import stream
-from jetsurf.io.stream import only_classes, report_empty
+from jetsurf.io.stream import Census, JetStream, only_classes, report_empty
 from jetsurf.jets.classes import choose_pair
 from jetsurf.nets.hardware import choose_device
+from jetsurf.studies import compare
 from jetsurf.studies.cache import open_cache
-from jetsurf.studies.plan import Plan
+from jetsurf.studies.definition import StudySettings
+from jetsurf.studies.plan import Plan, over_preset
 from jetsurf.studies.stages import Sample, Stages
 from jetsurf.training.curves import check_tensorboard
 from jetsurf.training.team import Team
 
 RESULTS_FORMAT = 1
 
+Publish = Callable[[dict[str, Any], Path], None]
+
 
 def _hardware(device: torch.device, team: Team) -> dict[str, Any]:
-    name = (
-        torch.cuda.get_device_name(device)
-        if device.type == "cuda"
-        else torch.cpu.get_capabilities().get("cpu_name")
-    )
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else torch.cpu.get_capabilities().get("cpu_name")
     return {
         "device": name or platform.machine(),
         "cores": os.cpu_count(),
@@ -42,54 +43,96 @@ def _hardware(device: torch.device, team: Team) -> dict[str, Any]:
     }
 
 
-@contextmanager
-def execute(
-    plan: Plan, data: Any, out: Path, device: str, tensorboard: bool
-) -> Iterator[tuple[dict[str, Any], Team]]:
-    """Give the results, while the study's folder is still held."""
-    chosen, team, settings = choose_device(device), Team.join(device), plan.settings
-    if tensorboard:
-        check_tensorboard()
-    if data is None and not plan.data:
-        raise JetsurfError("the study needs jets; give them with --data, or as `data` in its TOML file")
-    jets = stream(plan.data if data is None else data, **plan.reading).leading(settings.cap)
-    say("Read the data ...")
-    team.by_leader(jets.check_labelled)
+@dataclass(frozen=True)
+class Work:
+    """A study whose input has been read and checked."""
+
+    name: str
+    settings: StudySettings
+    pair: tuple[str, str]
+    facts: dict[str, Any]  # about the input, for the results
+    recipe: Callable[[Stages], dict[str, Any]]
+
+
+def _checked_census(jets: JetStream, team: Team) -> Census:
     census = team.by_leader(lambda: jets.census)
     report_empty(census.empty)
-    pair = choose_pair(census.classes, settings.signal, settings.background)
-    cap = census.cap or settings.cap
-    if cap < settings.cap:
-        say(f"Some jets were cut to {cap} constituents, so the study uses the leading {cap} of all.")
-        settings = settings.model_copy(update={"cap": cap})
-    both = [name for name in census.classes if name in pair]
-    sample = Sample(
-        jets.map(lambda piece: only_classes(piece, both).leading(cap)), digest(census.fingerprint, both)
-    )
+    return census
 
+
+def _common_cap(asked: int, *censuses: Census) -> int:
+    cap = min(asked, *(census.cap or asked for census in censuses))
+    if cap < asked and any(census.slots > cap for census in censuses):
+        say(f"Some jets were cut to {cap} constituents, so the leading {cap} of all are used.")
+    return cap
+
+
+def prepare_study(plan: Plan, data: Any, team: Team) -> Work:
+    given = data is not None or bool(plan.data)
+    if plan.study.own_data is not None:
+        if given:
+            raise JetsurfError(f"the study {plan.name} makes its own data, and takes none")
+        data = plan.study.own_data(plan.settings)
+    elif not given:
+        raise JetsurfError("the study needs jets; give them with --data, or as `data` in its TOML file")
+    jets = stream(plan.data if data is None else data, **plan.reading).leading(plan.settings.cap)
+    say("Read the data ...")
+    census = _checked_census(jets, team)
+    team.by_leader(jets.check_labelled)
+    pair = choose_pair(census.classes, plan.settings.signal, plan.settings.background)
+    cap = _common_cap(plan.settings.cap, census)
+    settings = plan.settings.model_copy(update={"cap": cap})
+    both = [name for name in census.classes if name in pair]
+    sample = Sample(jets.map(lambda piece: only_classes(piece, both).leading(cap)), digest(census.fingerprint, both))
+    facts = {
+        "signal": pair[0],
+        "background": pair[1],
+        "cap": cap,
+        "features": ["pT", "Δη", "Δφ"],
+        "data": {"jets": {name: census.counts[name] for name in pair}, "fingerprint": census.fingerprint},
+    }
+    return Work(plan.name, settings, pair, facts, lambda stages: plan.study.run(stages, settings, sample))
+
+
+def prepare_comparison(real: Any, generated: Any, changes: Mapping[str, Any], team: Team) -> Work:
+    asked = compare.CompareSettings.parse(over_preset(compare.PRESETS, changes))
+    sides = stream(real), stream(generated)
+    say("Read the data ...")
+    censuses = [_checked_census(side, team) for side in sides]
+    settings = asked.model_copy(update={"cap": _common_cap(asked.cap, *censuses)})
+    matched = compare.matched_classes(*sides)
+    chosen = {name: compare.choose_jets(name, streams, settings) for name, streams in matched.items()}
+    facts = {
+        "cap": settings.cap if settings.cap < limits.CONSTITUENTS else None,
+        "data": {
+            "jets": {side: census.jets for side, census in zip(compare.PAIR, censuses, strict=True)},
+            "fingerprint": digest(*(census.fingerprint for census in censuses)),
+        },
+    }
+    return Work("compare", settings, compare.PAIR, facts, lambda stages: compare.run(stages, settings, chosen))
+
+
+def execute(work: Work, out: Path, device: str, tensorboard: bool, publish: Publish) -> dict[str, Any]:
+    """Run the stages that are missing, and `publish` the results while the folder is still held."""
+    chosen, team = choose_device(device), Team.join(device)
+    if tensorboard:
+        check_tensorboard()
     with open_cache(out, team) as cache:
-        findings = plan.study.run(Stages(cache, pair, settings.seed, device, tensorboard), settings, sample)
+        findings = work.recipe(Stages(cache, work.pair, work.settings.seed, device, tensorboard))
         versions = {name: version(name) for name in ("torch", "numpy", "scipy")}
-        yield (
-            {
-                "format": RESULTS_FORMAT,
-                "study": plan.name,
-                "signal": pair[0],
-                "background": pair[1],
-                "cap": cap,
-                "features": ["pT", "Δη", "Δφ"],
-                **findings,
-                "data": {
-                    "jets": {name: census.counts[name] for name in pair},
-                    "empty": census.empty,
-                    "fingerprint": census.fingerprint,
-                },
-                "settings": settings.model_dump(mode="json"),
-                "run": {
-                    "versions": {"jetsurf": __version__, "python": platform.python_version(), **versions},
-                    "hardware": _hardware(chosen, team),
-                    "stages": cache.stages,
-                },
-            },
-            team,
-        )
+        run = {
+            "versions": {"jetsurf": __version__, "python": platform.python_version(), **versions},
+            "hardware": _hardware(chosen, team),
+            "stages": cache.stages,
+        }
+        settings = work.settings.record()
+        results = {
+            "format": RESULTS_FORMAT,
+            "study": work.name,
+            **work.facts,
+            **findings,
+            "settings": settings,
+            "run": run,
+        }
+        team.by_leader(lambda: publish(results, out))
+    return results

@@ -1,5 +1,6 @@
 """From a study's name or TOML file, and the user's changes, to checked settings."""
 
+import functools
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,10 +12,10 @@ from jetsurf.base import limits
 from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.files import PathLike, as_path
 from jetsurf.base.settings import check_names
-from jetsurf.studies.definition import Study, StudySettings
+from jetsurf.studies.definition import Study, TwoClassSettings
 from jetsurf.training.settings import overlay
 
-STUDIES = ("surf",)
+STUDIES = ("surf", "gaussian")
 _READING_OPTIONS = ("label", "classes", "columns", "tree")
 
 
@@ -22,7 +23,7 @@ _READING_OPTIONS = ("label", "classes", "columns", "tree")
 class Plan:
     name: str
     study: Study
-    settings: StudySettings
+    settings: TwoClassSettings
     data: list[str]  # from the TOML file
     reading: dict[str, Any]
 
@@ -49,6 +50,14 @@ def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
     return merged
 
 
+def over_preset(presets: Mapping[str, dict[str, Any]], *layers: Mapping[str, Any]) -> dict[str, Any]:
+    """The preset that the last layer to name one asks for, changed by each layer in turn. None changes nothing."""
+    layers = tuple({key: value for key, value in layer.items() if value is not None} for layer in layers)
+    preset = next((layer["preset"] for layer in reversed(layers) if "preset" in layer), "small")
+    check_names([preset], presets, "preset")
+    return functools.reduce(_merge, layers, presets[preset]) | {"preset": preset}
+
+
 def _beside(toml: Path, entry: Any) -> str:
     """Paths in a TOML file are relative to it."""
     if not isinstance(entry, str):
@@ -68,9 +77,6 @@ def make_plan(name_or_toml: PathLike, changes: Mapping[str, Any]) -> Plan:
         data = [_beside(path, entry) for entry in (listed if isinstance(listed, list) else [listed])]
     check_names([name], STUDIES, "study")
     study: Study = import_module(f"jetsurf.studies.{name}").STUDY
-    changes = {key: value for key, value in changes.items() if value is not None}
-    preset = changes.get("preset", written.get("preset", "small"))
-    check_names([preset], study.presets, "preset")
-    values = _merge(_merge(study.presets[preset], written), changes) | {"preset": preset}
+    values = over_preset(study.presets, written, changes)
     options = {key: values.pop(key) for key in _READING_OPTIONS if key in values}
     return Plan(name, study, study.settings.parse(values), data, options)

@@ -61,16 +61,11 @@ def sample_to_file(
             yield jets
 
     def merge() -> None:
-        sums = [
-            checksum(np.array([checksum(jets.ids) for jets in stored(k)], np.uint64))
-            for k in range(len(names))
-        ]
+        sums = [checksum(np.array([checksum(jets.ids) for jets in stored(k)], np.uint64)) for k in range(len(names))]
         origins = frozenset(
             model.origin(name, seed, top_k, count, total) for name, total in zip(names, sums, strict=True)
         )
-        whole = JetStream(
-            lambda: (jets.replace(origins=origins) for k in range(len(names)) for jets in stored(k))
-        )
+        whole = JetStream(lambda: (jets.replace(origins=origins) for k in range(len(names)) for jets in stored(k)))
         write(whole, out, overwrite=overwrite, compact=compact, job=key)
 
     return shards.run(work, merge)

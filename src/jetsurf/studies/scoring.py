@@ -24,9 +24,7 @@ from jetsurf.studies.shards import Shards, Worker
 SHARD = 4096
 
 
-def _rows(
-    model: Model, jets: Jets, census: Census, pair: tuple[str, ...], top_k: int | None, first: int
-) -> Rows:
+def _rows(model: Model, jets: Jets, census: Census, pair: tuple[str, ...], top_k: int | None, first: int) -> Rows:
     names = np.array([*census.classes, ""])
     rows = {"label": names[jets.labels_in(census.classes)]}
     if isinstance(model, Density):
@@ -43,11 +41,7 @@ def drawn_from(model: Model, census: Census, pair: tuple[str, ...], top_k: int |
     """Whether the jets of both classes are whole, independent samples of this model, by their recorded origins."""
     for name in map(class_key, pair):
         origins = [origin for origin in census.origins if origin.jet_class == name]
-        found = [
-            (count, census.checksums[other])
-            for other, count in census.counts.items()
-            if class_key(other) == name
-        ]
+        found = [(count, census.checksums[other]) for other, count in census.counts.items() if class_key(other) == name]
         recorded = sum(origin.count for origin in origins), checksum(origin.checksum for origin in origins)
         if (
             found != [recorded]
@@ -102,20 +96,12 @@ def score_to_file(
             yield dict(rows) | {"label": rows["label"].astype(str)}
 
     def merge() -> None:
-        description: dict[str, Any] = {
-            "job": key,
-            "kind": model.kind,
-            "model": model.fingerprint,
-            "cap": model.cap,
-        }
+        description: dict[str, Any] = {"job": key, "kind": model.kind, "model": model.fingerprint, "cap": model.cap}
         if not alone:
             description |= {"signal": pair[0], "background": pair[1], "top_k": top_k, "exact": exact}
         if exact:
             spelled = {class_key(name): name for name in census.classes}
-            seals = [
-                seal(*(rows["score"][rows["label"] == spelled[class_key(n)]] for n in pair))
-                for rows in stored()
-            ]
+            seals = [seal(*(rows["score"][rows["label"] == spelled[class_key(n)]] for n in pair)) for rows in stored()]
             description["seal"] = [checksum(side) for side in zip(*seals, strict=True)]
         write_scores(out, stored, description, overwrite=overwrite)
 

@@ -29,9 +29,7 @@ class Worker:
         team = Team.join(device)
         index, _, count = (text or "0/1").partition("/")
         if not (index.isdecimal() and count.isdecimal() and int(index) < int(count)):
-            raise JetsurfError(
-                f"worker {text!r} must be INDEX/COUNT, with INDEX from 0 to COUNT - 1, as in 3/16"
-            )
+            raise JetsurfError(f"worker {text!r} must be INDEX/COUNT, with INDEX from 0 to COUNT - 1, as in 3/16")
         return cls(int(index) * team.size + team.rank, int(count) * team.size, team)
 
 
@@ -50,9 +48,7 @@ class Shards:
 
     def mine(self) -> list[int]:
         """This worker's shards that are not finished."""
-        return [
-            k for k in range(self.worker.index, self.count, self.worker.count) if not self.path(k).exists()
-        ]
+        return [k for k in range(self.worker.index, self.count, self.worker.count) if not self.path(k).exists()]
 
     def _merged(self) -> bool:
         """Whether the output is this very job's."""

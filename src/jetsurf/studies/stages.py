@@ -42,9 +42,7 @@ class Scored:
         """ln p(jet | class) of the jets of that class."""
         column = f"log_p_{name}"
         with reading(self.path), open_tables(self.path) as (table,):
-            return np.concatenate(
-                [rows[column][rows["label"] == name] for rows in table.pieces(["label", column])]
-            )
+            return np.concatenate([rows[column][rows["label"] == name] for rows in table.pieces(["label", column])])
 
 
 @dataclass(frozen=True)
@@ -73,9 +71,7 @@ class Stages:
         def lowest(parts: list[Jets]) -> Jets:
             jets = concatenate(parts)
             _, rows = np.unique(lottery(jets.ids, self.seed, "test"), return_index=True)
-            return jets[
-                np.concatenate([rows[jets.label[rows] == k][:most] for k in range(len(jets.classes))])
-            ]
+            return jets[np.concatenate([rows[jets.label[rows] == k][:most] for k in range(len(jets.classes))])]
 
         def make(out: Path) -> None:
             parts: list[Jets] = []
@@ -86,9 +82,7 @@ class Stages:
                     parts = [lowest(parts)]
             chosen = lowest(parts)
             if min(chosen.counts.values()) < 2:
-                raise JetsurfError(
-                    f"too few jets to hold any out for testing: the split leaves {chosen.counts}"
-                )
+                raise JetsurfError(f"too few jets to hold any out for testing: the split leaves {chosen.counts}")
             write(chosen, out, overwrite=True, compact=True)
 
         inputs = {"jets": data.key, "seed": self.seed, "lots": lots, "most": most}
@@ -104,9 +98,7 @@ class Stages:
             train_recipe(recipe, sample.jets, out, seed, self.device, tensorboard=self.tensorboard)
 
         inputs = {"recipe": recipe.changed(), "jets": sample.key, "seed": seed}
-        return storage.load(
-            self.cache.stage(title, recipe.kind.kind, inputs, "model", make), device=self.device
-        )
+        return storage.load(self.cache.stage(title, recipe.kind.kind, inputs, "model", make), device=self.device)
 
     def sample(self, title: str, model: Model, count: int, purpose: str) -> Sample:
         """Samples for different purposes are independent."""
@@ -120,9 +112,7 @@ class Stages:
 
     def score(self, title: str, model: Model, sample: Sample) -> Scored:
         def make(out: Path) -> None:
-            score_to_file(
-                model, sample.jets, out, signal=self.pair[0], background=self.pair[1], worker=self._worker
-            )
+            score_to_file(model, sample.jets, out, signal=self.pair[0], background=self.pair[1], worker=self._worker)
 
         inputs = {"model": model.fingerprint, "jets": sample.key, "classes": self.pair}
         path = self.cache.stage(title, "scores", inputs, "scores.parquet", make)

@@ -34,15 +34,11 @@ def weighted_curve(scores: LabelledScores, truth: LabelledScores) -> Curve:
 
 def _band(estimates: Sequence[Estimate | None]) -> dict[str, list[float | None]]:
     usable = [None if each is None or each.bound else each for each in estimates]
-    return {part: [each and getattr(each, part) for each in usable] for part in ("value", "low", "high")}
+    return {part: [getattr(each, part, None) for each in usable] for part in ("value", "low", "high")}
 
 
 def summarise_curve(
-    curve: Curve,
-    baseline: Curve | None = None,
-    *,
-    paired: bool = False,
-    working_points: Sequence[float] = (0.3, 0.5),
+    curve: Curve, baseline: Curve | None = None, *, paired: bool = False, working_points: Sequence[float] = (0.3, 0.5)
 ) -> dict[str, Any]:
     """A curve's figures and, if there is a `baseline`, its ratios to that."""
     points = {f"r{100 * efficiency:g}": efficiency for efficiency in working_points}
@@ -61,33 +57,25 @@ def summarise_curve(
         ratios = {name: optional(curve.ratio(baseline, at, paired=paired)) for name, at in points.items()}
         summary["over_baseline"] = ratios | {
             "paired": paired,
-            "rejection": _band(
-                [curve.ratio(baseline, efficiency, paired=paired) for efficiency in EFFICIENCIES]
-            ),
+            "rejection": _band([curve.ratio(baseline, efficiency, paired=paired) for efficiency in EFFICIENCIES]),
         }
     return summary
 
 
 def summarise_checks(optimal: Curve) -> dict[str, Any]:
-    """Whether a density's ratio and its samples agree. `passed` is None where too few jets overlap to tell."""
+    """Whether a density's ratio and its samples agree. A check is None where too few jets overlap to tell."""
     line, counts = calibration(*optimal.scores), agreement(optimal)
     return {
         "calibration": line
-        and {
-            "slope": line.slope.to_json(),
-            "intercept": line.intercept.to_json(),
-            "passed": line.pull < FAILING_PULL,
-        },
+        and {"slope": line.slope.to_json(), "intercept": line.intercept.to_json(), "passed": line.pull < FAILING_PULL},
         "agreement": counts
-        and {
-            "efficiency": counts.efficiency,
-            "ratio": counts.ratio.to_json(),
-            "passed": counts.pull < FAILING_PULL,
-        },
+        and {"efficiency": counts.efficiency, "ratio": counts.ratio.to_json(), "passed": counts.pull < FAILING_PULL},
     }
+
+
+def passed(checks: dict[str, Any]) -> bool:
+    return all(check["passed"] for check in checks.values() if check)
 
 
 def mean(values: np.ndarray) -> dict[str, Any]:
-    return Estimate.linear(values.mean(), values.std(ddof=1) / math.sqrt(len(values))).to_json() | {
-        "jets": len(values)
-    }
+    return Estimate.linear(values.mean(), values.std(ddof=1) / math.sqrt(len(values))).to_json() | {"jets": len(values)}

@@ -6,14 +6,15 @@ from pydantic import Field, model_validator
 
 from jetsurf.base import limits
 from jetsurf.models.density import Density
+from jetsurf.models.model import Model
 from jetsurf.models.tagger import Tagger
-from jetsurf.stats.roc import roc
-from jetsurf.studies.definition import Study, StudySettings, summarise_model
+from jetsurf.stats.roc import Curve, roc
+from jetsurf.studies.definition import Study, TwoClassSettings, summarise_model
 from jetsurf.studies.stages import Sample, Stages
 from jetsurf.studies.summaries import mean, optional, summarise_checks, summarise_curve, weighted_curve
 
 
-class SurfSettings(StudySettings):
+class SurfSettings(TwoClassSettings):
     """Numbers of jets are per class."""
 
     train_jets: int = Field(ge=20, le=limits.JETS // 2)
@@ -39,16 +40,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "reference_test_jets": 2000,
         "target_test_jets": 4000,
         "data_test_jets": 800,
-        "reference": {"kind": "epic-fm", "layers": 3, "width": 48, "global_width": 12, "steps": 3000}
-        | _DEMO_TRAINING,
-        "target": {
-            "kind": "gpt",
-            "pt_bins": 14,
-            "angle_bins": 17,
-            "width": 48,
-            "feedforward": 96,
-            "steps": 800,
-        }
+        "reference": {"kind": "epic-fm", "layers": 3, "width": 48, "global_width": 12, "steps": 3000} | _DEMO_TRAINING,
+        "target": {"kind": "gpt", "pt_bins": 14, "angle_bins": 17, "width": 48, "feedforward": 96, "steps": 800}
         | _DEMO_TRAINING,
         "tagger": {"kind": "pet", "width": 32, "heads": 2, "feedforward": 64, "neighbours": 5, "steps": 600}
         | _DEMO_TRAINING,
@@ -77,17 +70,14 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 def run(stages: Stages, settings: SurfSettings, data: Sample) -> dict[str, Any]:
     held_out = settings.test_fraction
-    validation = stages.hold_out(
-        "Set validation jets aside", data, (0, held_out / 3), settings.data_test_jets
-    )
+    validation = stages.hold_out("Set validation jets aside", data, (0, held_out / 3), settings.data_test_jets)
     test = stages.hold_out("Set test jets aside", data, (held_out / 3, held_out), settings.data_test_jets)
 
-    models, curves, checks = {}, {}, {}
+    models: dict[str, Model] = {}
+    curves: dict[str, Curve] = {}
+    checks = {}
     source = stages.remainder(data, held_out)
-    for role, test_jets in (
-        ("reference", settings.reference_test_jets),
-        ("target", settings.target_test_jets),
-    ):
+    for role, test_jets in (("reference", settings.reference_test_jets), ("target", settings.target_test_jets)):
         density = stages.train(f"Train the {role}", settings.recipe(role), source)
         source = stages.sample(f"Sample the {role} for training", density, settings.train_jets, "train")
         own_test = stages.sample(f"Sample the {role} for testing", density, test_jets, "test")
@@ -95,16 +85,11 @@ def run(stages: Stages, settings: SurfSettings, data: Sample) -> dict[str, Any]:
         tagger = stages.train(f"Train a tagger on {role} jets", settings.recipe("tagger"), source)
         tagged = stages.score(f"Score {role} jets with their tagger", tagger, own_test).scores
         models |= {role: density, f"{role}_tagger": tagger}
-        curves |= {
-            f"{role}_optimal": weighted_curve(truth, truth),
-            f"{role}_tagger": weighted_curve(tagged, truth),
-        }
+        curves |= {f"{role}_optimal": weighted_curve(truth, truth), f"{role}_tagger": weighted_curve(tagged, truth)}
         checks[role] = summarise_checks(curves[f"{role}_optimal"])
         if role == "reference":
             reference_test, reference_truth = own_test, truth
-    transferred = stages.score(
-        "Score reference jets with the target", models["target"], reference_test
-    ).scores
+    transferred = stages.score("Score reference jets with the target", models["target"], reference_test).scores
     curves["target_on_reference"] = weighted_curve(transferred, reference_truth)
 
     optimum = curves["reference_optimal"]
@@ -117,9 +102,7 @@ def run(stages: Stages, settings: SurfSettings, data: Sample) -> dict[str, Any]:
             "target_share": optional(curves["target_on_reference"].ratio(optimum, 0.5, paired=True)),
         },
         "curves": {
-            name: summarise_curve(
-                curve, optimum, paired=name.startswith("reference") or name == "target_on_reference"
-            )
+            name: summarise_curve(curve, optimum, paired=name.startswith("reference") or name == "target_on_reference")
             for name, curve in curves.items()
         },
         "checks": checks,
@@ -128,14 +111,12 @@ def run(stages: Stages, settings: SurfSettings, data: Sample) -> dict[str, Any]:
     }
 
 
-def _on_data(stages: Stages, models: dict[str, Any], validation: Sample, test: Sample) -> dict[str, Any]:
+def _on_data(stages: Stages, models: dict[str, Model], validation: Sample, test: Sample) -> dict[str, Any]:
     """Any score's ROC on held-out jets is a lower bound on the true optimum. Validation jets choose the score."""
     aucs, tested = {}, {}
     for name, model in models.items():
         scorer = name.replace("_", " ")
-        aucs[name] = roc(
-            *stages.score(f"Score validation data with the {scorer}", model, validation).scores.scores
-        ).auc
+        aucs[name] = roc(*stages.score(f"Score validation data with the {scorer}", model, validation).scores.scores).auc
         tested[name] = stages.score(f"Score test data with the {scorer}", model, test)
     best = max(aucs, key=aucs.__getitem__)
     curves = {name: roc(*scored.scores.scores) for name, scored in tested.items()}

@@ -26,15 +26,14 @@ class Batches:
         whole = math.lcm(self.size, _RUN)
         self._window_jets = whole * math.ceil(rows.count / windows / whole)
         self._loaded: tuple[int, int] | None = None
-        self._window = self._order = np.empty(0)
+        self._window: np.ndarray = np.empty(0)
+        self._order: np.ndarray = np.empty(0, int)
 
     def _load(self, epoch: int, window: int) -> None:
         if self._loaded == (epoch, window):
             return
         full, rest = divmod(self.rows.count, _RUN)
-        runs = np.append(
-            generator(self.seed, "runs", epoch).permutation(full), np.arange(full, full + bool(rest))
-        )
+        runs = np.append(generator(self.seed, "runs", epoch).permutation(full), np.arange(full, full + bool(rest)))
         per_window = self._window_jets // _RUN
         chosen = np.sort(runs[window * per_window : (window + 1) * per_window])
         self._window = np.empty(0)  # freed before the next is read

@@ -16,9 +16,7 @@ def check_tensorboard() -> None:
 
 
 def write_lines(folder: Path, history: list[dict[str, Any]]) -> None:
-    files.write_bytes(
-        folder / "losses.jsonl", "".join(json.dumps(entry) + "\n" for entry in history).encode()
-    )
+    files.write_bytes(folder / "losses.jsonl", "".join(json.dumps(entry) + "\n" for entry in history).encode())
 
 
 def write_tensorboard(folder: Path, history: list[dict[str, Any]]) -> None:

@@ -61,9 +61,7 @@ class Trainer:
 
     def __post_init__(self) -> None:
         settings, device = self.settings, self.model.device
-        self.mixed = settings.precision == "bfloat16" or (
-            settings.precision == "auto" and has_fast_bfloat16(device)
-        )
+        self.mixed = settings.precision == "bfloat16" or (settings.precision == "auto" and has_fast_bfloat16(device))
         self.optimizers = Optimizers(self.model, settings)
         self.parameters = list(self.model.parameters())
         self.checkpoint = self.folder / storage.CHECKPOINT
@@ -96,10 +94,7 @@ class Trainer:
         position, minutes = self.position, self.settings.minutes
         started, saved = time.monotonic() - position.seconds, time.monotonic()
         every = self.settings.validate_every or self.batches.per_epoch
-        with (
-            deferring_signals() as request,
-            progress(f"training {self.model.kind}", 1, self._share_done()) as update,
-        ):
+        with deferring_signals() as request, progress(f"training {self.model.kind}", 1, self._share_done()) as update:
             if not position.history:
                 self._validate()
                 self._save()
@@ -161,14 +156,10 @@ class Trainer:
 
     def _report(self, update: Update, loss: float) -> None:
         validation = np.mean(list(self.position.history[-1]["validation"].values()))
-        update(
-            self._share_done(), f"step {self.position.step:,}, loss {loss:.4g}, validation {validation:.4g}"
-        )
+        update(self._share_done(), f"step {self.position.step:,}, loss {loss:.4g}, validation {validation:.4g}")
 
     def _check(self, loss: float) -> None:
-        untrained = (
-            max(map(abs, self.position.history[0]["validation"].values())) if self.position.history else loss
-        )
+        untrained = max(map(abs, self.position.history[0]["validation"].values())) if self.position.history else loss
         if not math.isfinite(loss) or loss > _BLOW_UP * (abs(untrained) + 1):
             raise DivergenceError(
                 f"the loss diverged to {loss:.3g} at step {self.position.step:,}; try a lower learning_rate. "
@@ -186,9 +177,7 @@ class Trainer:
                     batch = self.model.encode(own, generator(self.seed, "validation", index, label))
                     sums[:, label] += self.model.loss(batch).item(), len(own)
         totals, counts = np.reshape(self.team.sum(*sums.ravel()), sums.shape)
-        return {
-            name: total / count for name, total, count in zip(classes, totals, counts, strict=True) if count
-        }
+        return {name: total / count for name, total, count in zip(classes, totals, counts, strict=True) if count}
 
     def _validate(self) -> None:
         position, size, sample = self.position, self.batches.size, self.measured_training_jets
@@ -204,21 +193,11 @@ class Trainer:
             losses = [validation[self.model.classes[label]] for label in labels]
             loss = float(np.average(losses, weights=self.spool.multiplicities[labels].sum(axis=1)))
             if loss < position.best_loss.get(prefix, math.inf):
-                position.best_loss[prefix], position.best_step[prefix], position.stale = (
-                    loss,
-                    position.step,
-                    0,
-                )
+                position.best_loss[prefix], position.best_step[prefix], position.stale = (loss, position.step, 0)
                 weights = self.model.state_dict()
                 self.best |= {name: weights[name].clone() for name in weights if name.startswith(prefix)}
-        entry = {
-            "step": position.step,
-            "epoch": position.step / self.batches.per_epoch,
-            "seconds": position.seconds,
-        }
-        position.history.append(
-            entry | {"learning_rate": self._rate(), "train": train, "validation": validation}
-        )
+        entry = {"step": position.step, "epoch": position.step / self.batches.per_epoch, "seconds": position.seconds}
+        position.history.append(entry | {"learning_rate": self._rate(), "train": train, "validation": validation})
         if (
             self.settings.schedule == "plateau"
             and position.stale
@@ -229,9 +208,7 @@ class Trainer:
     def _save(self) -> None:
         def write() -> None:
             groups = {"weights": self.model.state_dict(), "best": self.best}
-            tensors = {
-                f"{group}/{name}": value for group, named in groups.items() for name, value in named.items()
-            }
+            tensors = {f"{group}/{name}": value for group, named in groups.items() for name, value in named.items()}
             description = storage.describe(self.model) | {"position": asdict(self.position)}
             storage.write_tensors(self.checkpoint, tensors | self.optimizers.tensors(), description)
             curves.write_lines(self.folder, self.position.history)
@@ -250,6 +227,6 @@ class Trainer:
 
 
 def _seed_dropout(device: torch.device, seed: int) -> None:
-    (
-        torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
-    ).manual_seed(seed)
+    (torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator).manual_seed(
+        seed
+    )

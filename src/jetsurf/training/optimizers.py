@@ -29,9 +29,7 @@ class Muon(torch.optim.Optimizer):
         for shape, matrices in self.by_shape.items():
             gradients = torch.stack([torch.zeros_like(m) if m.grad is None else m.grad for m in matrices])
             state = self.state[matrices[0]]
-            momentum = state.setdefault("momentum", torch.zeros_like(gradients)).lerp_(
-                gradients, 1 - _MOMENTUM
-            )
+            momentum = state.setdefault("momentum", torch.zeros_like(gradients)).lerp_(gradients, 1 - _MOMENTUM)
             updates = _orthogonalise(gradients.lerp_(momentum, _MOMENTUM).to(self.dtype)).to(gradients.dtype)
             for matrix, update in zip(matrices, updates * (0.2 * max(shape) ** 0.5), strict=True):
                 matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
@@ -56,10 +54,7 @@ class Optimizers:
         ]
         plain = [m for m in matrices if all(m is not other for other in orthogonalised)]
         rest = [p for p in model.parameters() if all(p is not matrix for matrix in matrices)]
-        groups = [
-            {"params": plain, "weight_decay": settings.weight_decay},
-            {"params": rest, "weight_decay": 0},
-        ]
+        groups = [{"params": plain, "weight_decay": settings.weight_decay}, {"params": rest, "weight_decay": 0}]
         self.members: dict[str, torch.optim.Optimizer] = {
             "adam": torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
         }

@@ -79,30 +79,18 @@ def train_recipe(
     with team.owning(out):
         if not team.by_leader(lambda: _claim(out, call)):
             try:
-                team.by_leader(
-                    lambda: write_spool(out / "spool", source, settings.cap, recipe.training, seed)
-                )
+                team.by_leader(lambda: write_spool(out / "spool", source, settings.cap, recipe.training, seed))
                 spool = Spool(out / "spool")
                 batches = Batches(spool.train, recipe.training.batch, seed)
                 if batches.size < team.size:
-                    raise JetsurfError(
-                        f"a batch of {batches.size} jets is too small for {team.size} processes"
-                    )
+                    raise JetsurfError(f"a batch of {batches.size} jets is too small for {team.size} processes")
                 statistics = recipe.kind.measure(settings, Survey(batches.sample(), spool.multiplicities))
                 with torch.random.fork_rng(devices=[chosen] if chosen.type == "cuda" else []):
                     torch.default_generator.manual_seed(derive_seed(seed, "weights"))
                     model = build(recipe.kind, settings, census.classes, statistics).to(chosen)
                     model.record = {"settings": recipe.training.model_dump(mode="json"), "seed": seed}
                     trainer = Trainer(
-                        model,
-                        recipe.training,
-                        batches,
-                        spool,
-                        seed,
-                        out,
-                        team,
-                        checkpoint_minutes,
-                        tensorboard,
+                        model, recipe.training, batches, spool, seed, out, team, checkpoint_minutes, tensorboard
                     )
                     trainer.run()
             except JetsurfError:

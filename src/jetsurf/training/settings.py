@@ -82,13 +82,6 @@ class Recipe:
     def changed(self) -> dict[str, Any]:
         return {"kind": self.kind.kind} | self.model.changed() | self.training.changed()
 
-    def dump(self) -> dict[str, Any]:
-        return (
-            {"kind": self.kind.kind}
-            | self.model.model_dump(mode="json")
-            | self.training.model_dump(mode="json")
-        )
-
 
 def overlay(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`values` with `changes`, in which a budget replaces any other."""

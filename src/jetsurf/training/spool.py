@@ -39,9 +39,7 @@ class Rows:
         return rows[:filled]
 
     def jets(self, rows: np.ndarray) -> Jets:
-        return Jets.arranged(
-            np.split(rows[:, :-1], 3, axis=1), rows[:, -1].astype(np.int32), self.classes, self.cap
-        )
+        return Jets.arranged(np.split(rows[:, :-1], 3, axis=1), rows[:, -1].astype(np.int32), self.classes, self.cap)
 
     def in_order(self, size: int) -> Iterator[Jets]:
         for start in range(0, self.count, size):

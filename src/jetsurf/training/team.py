@@ -26,9 +26,7 @@ class Team:
 
     @classmethod
     def join(cls, device: str = "auto") -> "Team":
-        if not dist.is_available() or (
-            int(os.environ.get("WORLD_SIZE", 1)) == 1 and not dist.is_initialized()
-        ):
+        if not dist.is_available() or (int(os.environ.get("WORLD_SIZE", 1)) == 1 and not dist.is_initialized()):
             return cls()
         if not dist.is_initialized():
             chosen = choose_device(device)

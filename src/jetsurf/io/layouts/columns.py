@@ -16,7 +16,7 @@ from jetsurf.jets.classes import UNLABELLED
 
 _PARTICLE_ROLES = ("pt", "deta", "dphi", "eta", "phi", "px", "py", "pz", "mask")
 ROLES = (*_PARTICLE_ROLES, "jet_eta", "jet_phi", "label")
-_ENOUGH = (
+_ENOUGH: tuple[tuple[str, ...], ...] = (
     ("pt", "deta", "dphi"),
     ("px", "py", "deta", "dphi"),
     ("pt", "eta", "phi"),
@@ -45,9 +45,7 @@ def one_hot_label(flags: Mapping[str, np.ndarray]) -> np.ndarray:
     return np.where(stacked.any(axis=0), stacked.argmax(axis=0), UNLABELLED)
 
 
-def by_names(
-    table: Table, path: Path | None, mapping: Mapping[str, str | int] | None = None
-) -> Layout | None:
+def by_names(table: Table, path: Path | None, mapping: Mapping[str, str | int] | None = None) -> Layout | None:
     mapping = mapping or {}
     check_names(mapping, ROLES, "column role")
     places: dict[str, Place] = {
@@ -75,32 +73,24 @@ def by_names(
             return Decoded(*constituents, label, [name.removeprefix("label_") for name in flags])
         if numbered:
             number = piece["jet_label"].astype(np.int64)
-            return Decoded(
-                *constituents, np.where(np.isin(number, _JETCLASS_II_QCD), "qcd", number.astype(str))
-            )
+            return Decoded(*constituents, np.where(np.isin(number, _JETCLASS_II_QCD), "qcd", number.astype(str)))
         return Decoded(*constituents, values.get("label"))
 
     columns = dict.fromkeys([*(places[role][0] for role in roles), *flags, *["jet_label"] * numbered])
-    return Layout(
-        "JetClass-II" if numbered else "JetClass" if flipped else "named columns", list(columns), decode
-    )
+    return Layout("JetClass-II" if numbered else "JetClass" if flipped else "named columns", list(columns), decode)
 
 
 def _take(piece: Arrays, place: Place) -> np.ndarray:
     name, index = place
     if index is not None and (piece[name].ndim < 2 or index >= piece[name].shape[-1]):
-        raise JetsurfError(
-            f"{name} has the shape {piece[name].shape[1:]} per jet, so it has no entry {index}"
-        )
+        raise JetsurfError(f"{name} has the shape {piece[name].shape[1:]} per jet, so it has no entry {index}")
     return piece[name] if index is None else piece[name][..., index]
 
 
 def _constituents(values: Arrays, flipped: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if "mask" in values:
         present = values["mask"] != 0
-        values = {
-            role: np.where(present, x, 0) if role in _PARTICLE_ROLES else x for role, x in values.items()
-        }
+        values = {role: np.where(present, x, 0) if role in _PARTICLE_ROLES else x for role, x in values.items()}
     axis = (values["jet_eta"], values["jet_phi"]) if {"jet_eta", "jet_phi"} <= set(values) else None
     if "eta" in values:
         return about_axis(values["pt"], values["eta"], values["phi"], axis)

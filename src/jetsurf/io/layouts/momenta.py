@@ -17,9 +17,7 @@ def top_reference(table: Table, path: Path | None) -> Layout | None:
         constituents = from_momenta(piece["PX"], piece["PY"], piece["PZ"])
         return Decoded(*constituents, piece.get("is_signal_new"), ("qcd", "top"), cap=piece["PX"].shape[1])
 
-    return Layout(
-        "top reference", [c for c in ("PX", "PY", "PZ", "is_signal_new") if c in table.columns], decode
-    )
+    return Layout("top reference", [c for c in ("PX", "PY", "PZ", "is_signal_new") if c in table.columns], decode)
 
 
 def aspen(table: Table, path: Path | None) -> Layout | None:

@@ -8,13 +8,7 @@ from pathlib import Path
 from jetsurf.base.errors import JetsurfError
 from jetsurf.io.tables.table import Table
 
-_SIGNATURES = {
-    b"PAR1": "parquet",
-    b"root": "root",
-    b"\x89HDF": "hdf5",
-    b"PK\x03\x04": "arrays",
-    b"\x93NUM": "arrays",
-}
+_SIGNATURES = {b"PAR1": "parquet", b"root": "root", b"\x89HDF": "hdf5", b"PK\x03\x04": "arrays", b"\x93NUM": "arrays"}
 _TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".dat")
 
 

@@ -23,15 +23,11 @@ class _StoredArray:
     """Gives consecutive rows of an npy stream."""
 
     def __init__(self, name: str, file: IO[bytes], size: int) -> None:
-        read_header = (
-            npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        )
+        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
         self.shape, transposed, self.dtype = read_header(file)
         self.file = file
         if self.dtype.hasobject:
-            raise JetsurfError(
-                f"{name} holds pickled objects, which are never loaded; save it as a padded array"
-            )
+            raise JetsurfError(f"{name} holds pickled objects, which are never loaded; save it as a padded array")
         claimed = math.prod(self.shape) * self.dtype.itemsize
         if claimed > size:
             raise JetsurfError(f"{name} claims {claimed:,} bytes, but the file holds {size:,} of it")
@@ -43,15 +39,13 @@ class _StoredArray:
         return np.frombuffer(self.file.read(size), self.dtype).reshape(shape)
 
     def take(self, rows: slice) -> np.ndarray:
-        return (
-            self._read((rows.stop - rows.start, *self.shape[1:])) if self.whole is None else self.whole[rows]
-        )
+        return self._read((rows.stop - rows.start, *self.shape[1:])) if self.whole is None else self.whole[rows]
 
 
 def tables(path: Path, closing: ExitStack) -> list[Table]:
     members: dict[str, tuple[Callable[[], IO[bytes]], int]]
     if not _is_archive(path):
-        members = {SOLE_ARRAY: (partial(path.open, "rb"), path.stat().st_size)}
+        members = {SOLE_ARRAY: (lambda: path.open("rb"), path.stat().st_size)}
     else:
         archive = closing.enter_context(zipfile.ZipFile(path))
         entries = [entry for entry in archive.infolist() if entry.filename.endswith(".npy")]
@@ -66,9 +60,7 @@ def tables(path: Path, closing: ExitStack) -> list[Table]:
         for rows in row_ranges({name: array.shape for name, array in arrays.items()}):
             yield {name: array.take(rows) for name, array in arrays.items()}
 
-    description = parse_description(
-        str(stored(DESCRIPTION_KEY).whole) if DESCRIPTION_KEY in members else None
-    )
+    description = parse_description(str(stored(DESCRIPTION_KEY).whole) if DESCRIPTION_KEY in members else None)
     return [Table("NumPy", "", [name for name in members if name != DESCRIPTION_KEY], pieces, description)]
 
 
@@ -86,9 +78,7 @@ def in_memory(data: Any) -> Table:
 
     def pieces(names: Sequence[str]) -> Iterator[Piece]:
         if len({len(arrays[name]) for name in names}) > 1:
-            raise JetsurfError(
-                "lengths differ: " + ", ".join(f"{name} {len(arrays[name])}" for name in names)
-            )
+            raise JetsurfError("lengths differ: " + ", ".join(f"{name} {len(arrays[name])}" for name in names))
         for start in range(0, len(arrays[names[0]]), CHUNK):
             yield {name: arrays[name][start : start + CHUNK] for name in names}
 

@@ -22,14 +22,10 @@ Block = tuple[h5py.Dataset, str | None, list[str]]
 
 
 def _check_stored(dataset: h5py.Dataset) -> None:
-    limits.check(
-        math.prod(dataset.chunks or ()) * dataset.dtype.itemsize, limits.BLOCK_BYTES, "bytes in one chunk"
-    )
+    limits.check(math.prod(dataset.chunks or ()) * dataset.dtype.itemsize, limits.BLOCK_BYTES, "bytes in one chunk")
     stored = dataset.id.get_storage_size()
     if not dataset.is_virtual and dataset.nbytes > _MOST_COMPRESSION * stored:
-        raise JetsurfError(
-            f"{dataset.name} claims {dataset.nbytes:,} bytes, but the file holds {stored:,} of it"
-        )
+        raise JetsurfError(f"{dataset.name} claims {dataset.nbytes:,} bytes, but the file holds {stored:,} of it")
 
 
 def _plain(name: str, group: h5py.Group) -> Table:
@@ -59,9 +55,7 @@ def _blocks(group: h5py.Group) -> list[Block]:
         stems = [key.removesuffix("_items") for key in group if re.fullmatch(r"block\d+_items", key)]
         for stem in stems:
             limits.check(group[f"{stem}_items"].size, limits.COLUMNS, "columns")
-        return [
-            (group[f"{stem}_values"], None, group[f"{stem}_items"][:].astype(str).tolist()) for stem in stems
-        ]
+        return [(group[f"{stem}_values"], None, group[f"{stem}_items"][:].astype(str).tolist()) for stem in stems]
     records = group.get("table")
     if isinstance(records, h5py.Dataset) and "index" in (records.dtype.names or ()):
         fields = [name for name in records.dtype.names if name != "index"]
@@ -85,9 +79,7 @@ def _frame(name: str, blocks: list[Block]) -> Table:
         datasets = {dataset.name: dataset for dataset, _, _ in used.values()}
         for dataset in datasets.values():
             if dataset.dtype.hasobject:
-                raise JetsurfError(
-                    "pandas pickled a column of text in this file; save it with format='table'"
-                )
+                raise JetsurfError("pandas pickled a column of text in this file; save it with format='table'")
             _check_stored(dataset)
         width = sum(len(columns) for _, _, columns in blocks)
         for rows in row_ranges({key: (len(dataset), 1, width) for key, dataset in datasets.items()}):
@@ -110,7 +102,5 @@ def tables(path: Path, closing: ExitStack) -> list[Table]:
     file = closing.enter_context(h5py.File(path, "r", locking=False))
     groups = [("", file)]
     file.visititems(lambda name, item: groups.append((name, item)) if isinstance(item, h5py.Group) else None)
-    found = [
-        _frame(name, blocks) if (blocks := _blocks(group)) else _plain(name, group) for name, group in groups
-    ]
+    found = [_frame(name, blocks) if (blocks := _blocks(group)) else _plain(name, group) for name, group in groups]
     return [table for table in found if table.columns and "_i_table" not in table.name]

@@ -21,9 +21,7 @@ def _pieces(tree: Any, names: Sequence[str]) -> Iterator[Piece]:
         return
     if isinstance(tree, uproot.TTree):
         for branch in (tree[name] for name in names):
-            limits.check(
-                branch.member("fTotBytes") // max(branch.num_baskets, 1), limits.BLOCK_BYTES, "bytes a basket"
-            )
+            limits.check(branch.member("fTotBytes") // max(branch.num_baskets, 1), limits.BLOCK_BYTES, "bytes a basket")
     # A filter, since uproot would evaluate names given as expressions.
     for arrays in tree.iterate(filter_name=lambda name: name in names, step_size=4 * CHUNK):
         for start in range(0, len(arrays), CHUNK):
@@ -33,9 +31,7 @@ def _pieces(tree: Any, names: Sequence[str]) -> Iterator[Piece]:
 def tables(path: Path, closing: ExitStack) -> list[Table]:
     file = closing.enter_context(uproot.open(closing.enter_context(path.open("rb")), array_cache=None))
     kinds = file.classnames(cycle=False)
-    description = parse_description(
-        str(file[DESCRIPTION_KEY]) if kinds.get(DESCRIPTION_KEY) == "TObjString" else None
-    )
+    description = parse_description(str(file[DESCRIPTION_KEY]) if kinds.get(DESCRIPTION_KEY) == "TObjString" else None)
     return [
         Table(_KINDS[kind], name, file[name].keys(), partial(_pieces, file[name]), description)
         for name, kind in kinds.items()

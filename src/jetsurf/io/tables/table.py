@@ -54,8 +54,6 @@ def row_ranges(shapes: Mapping[str, tuple[int, ...]], item_bytes: int = 8) -> It
         limits.check(features, limits.COLUMNS, "features")
         row_bytes += item_bytes * slots * features
     if len({shape[0] for shape in shapes.values()}) > 1:
-        raise JetsurfError(
-            "lengths differ: " + ", ".join(f"{name} {shape[0]}" for name, shape in shapes.items())
-        )
+        raise JetsurfError("lengths differ: " + ", ".join(f"{name} {shape[0]}" for name, shape in shapes.items()))
     step = max(1, min(CHUNK, _PIECE_BYTES // max(row_bytes, 1)))
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))

@@ -39,9 +39,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith("#") and not line.lstrip().startswith(
-        ("#N/A", "#NUM", "#DIV", "#VALUE", "#NAME")
-    )
+    return line.lstrip().startswith("#") and not line.lstrip().startswith(("#N/A", "#NUM", "#DIV", "#VALUE", "#NAME"))
 
 
 def _separator(lines: list[str]) -> str:
@@ -69,11 +67,7 @@ def _after_numbered_title(rows: list[Row], width: int) -> int | None:
         if _NUMBER.fullmatch(cells[0]):
             break
         if len(cells) == width and all(cell and not _NUMBER.fullmatch(cell) for cell in cells):
-            return (
-                number + 1
-                if any(_NUMBER.fullmatch(c) for n, above in rows if n < number for c in above)
-                else None
-            )
+            return number + 1 if any(_NUMBER.fullmatch(c) for n, above in rows if n < number for c in above) else None
     return None
 
 
@@ -111,9 +105,7 @@ def tables(path: Path, closing: ExitStack) -> list[Table]:
     above = [line for number, line in opening if number < first]
     names = _header(above, separator, width)
     if not above and separator == "," and all(re.fullmatch(r"-?\d+,\d+", line) for _, line in content):
-        raise JetsurfError(
-            f"{content[0][1]!r} may be two columns or a decimal comma; add a line of column names"
-        )
+        raise JetsurfError(f"{content[0][1]!r} may be two columns or a decimal comma; add a line of column names")
     repeated = [name for name in names if name and names.count(name) > 1]
     if repeated:
         raise JetsurfError(f"two columns are named {repeated[0]!r}")
@@ -125,9 +117,7 @@ def tables(path: Path, closing: ExitStack) -> list[Table]:
             cells = _cells(line, separator)
             if cells == names:  # files joined with cat
                 continue
-            if len(cells) != len(names) and (
-                len(cells) < len(names) - names.count("") or any(cells[len(names) :])
-            ):
+            if len(cells) != len(names) and (len(cells) < len(names) - names.count("") or any(cells[len(names) :])):
                 raise JetsurfError(
                     f"line {number} has {len(cells)} values, but there are {len(names)} columns: {line[:60]!r}"
                 )
@@ -138,8 +128,6 @@ def tables(path: Path, closing: ExitStack) -> list[Table]:
         while block := list(itertools.islice(remaining, CHUNK)):
             lines = [number for number, _ in block]
             places = {name: names.index(name) for name in wanted}
-            yield {
-                name: _values(name, [cells[at] for _, cells in block], lines) for name, at in places.items()
-            }
+            yield {name: _values(name, [cells[at] for _, cells in block], lines) for name, at in places.items()}
 
     return [Table("CSV", "", [name for name in names if name], pieces)]
