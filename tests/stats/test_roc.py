@@ -86,6 +86,17 @@ def test_the_paired_error_of_a_taggers_share_covers(weighted):
     assert np.std([gap.value for gap in auc_pulls]) == pytest.approx(np.mean([gap.error for gap in auc_pulls]), rel=0.1)
 
 
+@pytest.mark.parametrize(("hidden", "least_weighted"), [(0.5, 0.9), (1.5, 0), (3, 0), (6, 0)])
+def test_weights_do_not_flatter_a_tagger_that_misses_part_of_the_ratio(hidden, least_weighted):
+    """As on an inflated model's jets: about one background jet passes the tagger, and the ratio may see through it."""
+    rng, seen, found = np.random.default_rng(5), 3.3, []
+    for _ in range(300):
+        scores, missed = log_ratios(seen, 2000, 2000, rng), log_ratios(hidden, 2000, 2000, rng)
+        found.append(roc(*scores, log_ratio=[a + b for a, b in zip(scores, missed, strict=True)]).rejection(0.5))
+    assert np.mean([each.lower_limit < true_rejection(seen, 0.5) for each in found]) > 0.92
+    assert np.mean([each.weighted for each in found]) >= least_weighted
+
+
 def test_no_survivor_gives_a_bound():
     curve = roc(np.arange(100.0) + 2000, np.arange(1000.0))
     found = curve.rejection(0.5)

@@ -112,7 +112,7 @@ def roc(
             print("  The score is higher for the background. If that is not meant, swap them with --signal.")
         for point, counted in curve["counted"].items():
             line = f"{spell(counted)} counted ({counted['jets']:,} jets pass)"
-            if curve["method"] == "weighted":
+            if curve[point]["weighted"]:
                 line = f"{spell(curve[point])} weighted, {line}"
             if ratios := curve.get("over_baseline"):
                 line += f"; {spell(ratios[point])} of the first file's" + ", paired" * ratios["paired"]

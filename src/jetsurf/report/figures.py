@@ -79,6 +79,18 @@ def _log_axis(axes: Axes) -> None:
     axes.yaxis.set_minor_formatter(NullFormatter())
 
 
+def _frame_ratios(axes: Axes, ratios: Mapping[Line, np.ndarray]) -> None:
+    """Ratios of a hundred and more are plain in the upper panel, and would flatten the others here."""
+    shown = [1.0]
+    for line, values in ratios.items():
+        if np.count_nonzero(values > 100) > len(values) / 2:
+            axes.text(0.02, 0.92, f"↑ {line.label}", color=line.colour, size=12, va="top", transform=axes.transAxes)
+            shown.append(30)
+        else:
+            shown += values[np.isfinite(values)].tolist()
+    axes.set_ylim(min(shown) / 1.4, max(shown) * 1.4)
+
+
 def roc_figure(
     curves: Mapping[str, Any], lines: Mapping[str, Line], pair: Sequence[str], title: str, ratio_label: str = ""
 ) -> Drawing:
@@ -103,14 +115,17 @@ def roc_figure(
                 if quantity == "rejection":
                     handles.append(handle)
                     labels.append(line.label + (f" (R50 {spell(curve['r50'])})" if "r50" in curve else ""))
-        top = max(np.nanmax(x, initial=10) for key, x in arrays.items() if key.endswith("_rejection"))
-        panels[0].set(ylim=(1, top ** (1.12 + 0.03 * len(lines))), xlim=(0.1, 1), ylabel=f"Rejection of {pair[1]} jets")
+        rejections = np.array([x for key, x in arrays.items() if key.endswith("_rejection")])
+        under_legend = np.nanmax(rejections[:, efficiency > 0.4], initial=3) ** (
+            1 / max(0.94 - 0.055 * len(lines), 0.3)
+        )
+        top = max(2 * np.nanmax(rejections, initial=5), under_legend)
+        panels[0].set(ylim=(1, top), xlim=(0.1, 1), ylabel=f"Rejection of {pair[1]} jets")
         panels[0].legend(handles, labels, loc="upper right")
         panels[0].set_title(title, fontsize=13, loc="left")
         panels[-1].set_xlabel(f"Efficiency for {pair[0]} jets")
         if ratio_label:
-            ratios = np.concatenate([x for key, x in arrays.items() if key.endswith("_ratio")])
-            panels[1].set_ylim(np.nanmin(ratios, initial=0.7) / 1.4, np.nanmax(ratios, initial=1.4) * 1.4)
+            _frame_ratios(panels[1], {lines[key[:-6]]: x for key, x in arrays.items() if key.endswith("_ratio")})
             panels[1].set_ylabel(ratio_label, fontsize=13, loc="center")
         for axes in panels:
             _log_axis(axes)
@@ -118,7 +133,7 @@ def roc_figure(
 
 
 def loss_figure(models: Mapping[str, Any], titles: Mapping[str, str]) -> Drawing:
-    """Training and validation loss per class. The untrained model's loss, which would dwarf them, is left out."""
+    """Training and validation loss, averaged over the classes. The untrained loss would dwarf them."""
     arrays: dict[str, np.ndarray] = {}
     with _style():
         rows, columns = (len(titles) + 1) // 2, min(len(titles), 2)
@@ -126,17 +141,14 @@ def loss_figure(models: Mapping[str, Any], titles: Mapping[str, str]) -> Drawing
         for index, (name, title) in enumerate(titles.items(), 1):
             axes, history = figure.add_subplot(rows, columns, index), models[name]["history"]
             arrays[f"{name}_step"] = steps = np.array([entry["step"] for entry in history])
-            handles = {}
-            for jet_class, colour in zip(history[0]["validation"], COLOURS, strict=False):
-                for split, dashes in (("train", "--"), ("validation", ".-")):
-                    losses = np.array([entry[split].get(jet_class, np.nan) for entry in history])
-                    arrays[f"{name}_{split}_{jet_class}"] = losses
-                    (handles[f"{split}, {jet_class}"],) = axes.plot(steps[1:], losses[1:], dashes, color=colour)
+            for split, style in (("train", "--"), ("validation", ".-")):
+                arrays[f"{name}_{split}"] = losses = np.array([np.mean([*entry[split].values()]) for entry in history])
+                axes.plot(steps[1:], losses[1:], style, color=COLOURS[split == "validation"], label=split.capitalize())
             axes.set(xlabel="Step", ylabel="Loss")
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
             axes.set_title(f"{title} ({models[name]['kind']})", fontsize=14, loc="left")
             if index == 1:
-                figure.legend(handles.values(), handles, loc="outside lower center", ncols=2 * columns)
+                figure.legend(loc="outside lower center", ncols=2)
     return Drawing(figure, arrays)
 
 

@@ -43,6 +43,12 @@ def summary(results: dict[str, Any]) -> str:
     return "\n".join([*findings, *_warnings(results)])
 
 
+def _used_by_stages(run: dict[str, Any], part: str) -> list[dict[str, Any]]:
+    """The different versions or hardware that did the work, which may not be those that made the report."""
+    used = [stage[part] for stage in run["stages"].values()] or [run[part]]
+    return [each for index, each in enumerate(used) if each not in used[:index]]
+
+
 def render(results: dict[str, Any]) -> dict[str, bytes]:
     """Every file of the report, by name."""
     wording = _wording(results)
@@ -52,7 +58,7 @@ def render(results: dict[str, Any]) -> dict[str, bytes]:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("jetsurf.report"), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters["spell"] = spell
+    environment.filters["spell"], environment.globals["used_by_stages"] = spell, _used_by_stages
     images = {name: base64.b64encode(drawing.image("svg")).decode() for name, drawing in drawings.items()}
     page = environment.get_template(f"{results['study']}.html").render(
         results=results, wording=wording, warnings=_warnings(results), titles=titles, images=images

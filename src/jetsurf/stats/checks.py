@@ -63,8 +63,8 @@ class Agreement:
 def agreement(weighted: Curve) -> Agreement | None:
     """At the tightest cut that enough background jets pass. None if there is no such cut."""
     counted = weighted.counted()
-    for efficiency in (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99):
-        if counted.rejection(efficiency).jets >= _ENOUGH_JETS:
+    for efficiency in (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.995, 0.999):
+        if counted.rejection(efficiency).jets >= _ENOUGH_JETS and weighted.rejection(efficiency).weighted:
             ratio = counted.ratio(weighted, efficiency, paired=True)
             return None if ratio is None or ratio.bound else Agreement(efficiency, ratio)
     return None

@@ -19,6 +19,7 @@ from jetsurf.stats.estimate import BOUND_LEVEL, ONE_SIGMA, Estimate, sigmas
 
 Pair = tuple[np.ndarray, np.ndarray]  # a value per signal jet, and per background jet
 
+_FEW_JETS = 10
 _SMALLEST_WEIGHT = 1e-150  # its square is still a float
 
 
@@ -31,6 +32,7 @@ class Rejection(Estimate):
     jets: float = 0  # the background jets that pass or, if weighted, the effective number
     lower_limit: float = 1  # one-sided, at 95%
     log_error: float = math.nan
+    weighted: bool = False
 
 
 def _scores(values: Any, name: str) -> np.ndarray:
@@ -66,6 +68,10 @@ class Curve:
         return self.log_ratio is not None
 
     def counted(self) -> "Curve":
+        return self._counted if self.weighted else self
+
+    @cached_property
+    def _counted(self) -> "Curve":
         return Curve(self.scores)
 
     @cached_property
@@ -106,23 +112,47 @@ class Curve:
         floor = _SMALLEST_WEIGHT if self.weighted else 0.5 / self.sizes[1]
         return math.log(max(high, floor) / max(low, floor)) / (2 * reach) if reach else 0.0
 
+    @cached_property
+    def _heaviest_mistake(self) -> float:
+        """The largest weight among the best-scoring background jets. The ratio itself makes no mistakes."""
+        if self.log_ratio is None or all(map(np.array_equal, self.scores, self.log_ratio)):
+            return 0.0
+        return float(self._weights[1][self.scores[1] >= self._background[-_FEW_JETS:][0]].max())
+
+    def _unseen(self, threshold: float) -> float:
+        """The weight of a jet that could pass and happened not to, where few background jets pass.
+
+        A tagger may pass background that looks nothing like signal to the ratio. Signal jets cannot measure that.
+        """
+        return self._heaviest_mistake if self._passing(threshold)[1] < _FEW_JETS else 0.0
+
+    def _reliable(self, efficiency: float) -> "Curve":
+        """This curve or, where its weights rest on too few jets, the counted one."""
+        if not 0 < efficiency <= 1:
+            raise JetsurfError(f"an efficiency lies between 0 and 1, not at {efficiency}")
+        threshold = self._threshold(efficiency)
+        total, squares = self._sums(threshold).sum(axis=0)
+        enough = total > _SMALLEST_WEIGHT and total**2 >= _FEW_JETS * (squares + self._unseen(threshold) ** 2)
+        return self if enough else self.counted()
+
     def rejection(self, efficiency: float, level: float = ONE_SIGMA) -> Rejection:
         """The background rejection at a signal efficiency, with a central interval of coverage `level`.
 
-        Where no background survives, the value is a 95% lower limit, and `bound` says so.
+        Where no background survives, the value is a 95% lower limit, and `bound` says so. A weighted curve counts
+        where its weights rest on fewer than ten jets, and `weighted` says so.
         """
-        if not 0 < efficiency <= 1:
-            raise JetsurfError(f"an efficiency lies between 0 and 1, not at {efficiency}")
+        if (reliable := self._reliable(efficiency)) is not self:
+            return reliable.rejection(efficiency, level)
         threshold, (signal, background) = self._threshold(efficiency), self.sizes
         sums, reached = self._sums(threshold), self._passing(threshold)[0] / signal
         passed = float(sums[:, 0].sum())
-        if passed < _SMALLEST_WEIGHT:
+        if not passed:
             limit = -1 / math.expm1(math.log(1 - BOUND_LEVEL) / background)
             return Rejection(limit, math.nan, limit, math.inf, "lower", reached, threshold, 0, limit)
 
         slope = self._slope(efficiency)
         of_threshold = slope**2 * efficiency * (1 - efficiency) / signal
-        of_weights = float((sums[:, 1] - sums[:, 0] ** 2 / self.sizes).sum()) / passed**2
+        of_weights = float((sums[:, 1] - sums[:, 0] ** 2 / self.sizes).sum() + self._unseen(threshold) ** 2) / passed**2
         covariance = slope * (1 - reached) * float(sums[0, 0]) / passed / signal
         log_error = math.sqrt(max(of_weights + of_threshold - 2 * covariance, 0))
         jets = passed**2 / float(sums[:, 1].sum()) if self.weighted else self._passing(threshold)[1]
@@ -138,7 +168,9 @@ class Curve:
 
         low, high, limit = edge(-sigmas(level)), edge(sigmas(level)), edge(-sigmas(2 * BOUND_LEVEL - 1))
         error = (edge(1) - edge(-1)) / 2
-        return Rejection(max(1 / passed, 1), error, low, high, None, reached, threshold, jets, limit, log_error)
+        return Rejection(
+            max(1 / passed, 1), error, low, high, None, reached, threshold, jets, limit, log_error, self.weighted
+        )
 
     def _influence(self, efficiency: float) -> Pair:
         """Each jet's share of ln(background efficiency)."""
@@ -160,9 +192,10 @@ class Curve:
             return Estimate.limit(mine.value / theirs.value, "lower" if mine.bound else "upper")
         log_error = math.hypot(mine.log_error, theirs.log_error)
         if paired:
-            log_error = math.sqrt(
-                _variance(self._difference(self._influence(efficiency), other._influence(efficiency)))
-            )
+            first, second = self._reliable(efficiency), other._reliable(efficiency)
+            unseen = (first._unseen(mine.threshold) * mine.value, second._unseen(theirs.threshold) * theirs.value)
+            variance = _variance(self._difference(first._influence(efficiency), second._influence(efficiency)))
+            log_error = math.hypot(math.sqrt(variance), *unseen)
         return Estimate.logarithmic(mine.value / theirs.value, log_error)
 
     @staticmethod

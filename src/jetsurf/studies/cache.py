@@ -17,8 +17,9 @@ _DONE = "stage.json"
 
 
 class Cache:
-    def __init__(self, folder: Path, team: Team) -> None:
+    def __init__(self, folder: Path, team: Team, machine: dict[str, Any]) -> None:
         self.folder, self.team = folder, team
+        self.machine = machine  # kept with each stage, since a study may go on elsewhere
         self.stages: dict[str, dict[str, Any]] = {}  # those of this run, by title
 
     def stage(self, title: str, kind: str, inputs: Any, output: str, make: Callable[[Path], object]) -> Path:
@@ -33,15 +34,16 @@ class Cache:
         if not cached:
             started = time.monotonic()
             make(folder / output)
-            record = {"format": FORMAT, "inputs": inputs, "seconds": time.monotonic() - started}
+            record = {"format": FORMAT, "inputs": inputs, "seconds": time.monotonic() - started} | self.machine
             self.team.by_leader(lambda: files.write_json(folder / _DONE, record))
-        seconds = self.team.by_leader(lambda: files.read_versioned(folder / _DONE, FORMAT)["seconds"])
-        self.stages[title] = {"path": (folder / output).relative_to(self.folder).as_posix(), "seconds": seconds}
+        record = self.team.by_leader(lambda: files.read_versioned(folder / _DONE, FORMAT))
+        path = (folder / output).relative_to(self.folder).as_posix()
+        self.stages[title] = {"path": path} | {name: record[name] for name in ("seconds", "versions", "hardware")}
         return folder / output
 
 
 @contextmanager
-def open_cache(folder: Path, team: Team) -> Iterator[Cache]:
+def open_cache(folder: Path, team: Team, machine: dict[str, Any]) -> Iterator[Cache]:
     def claim() -> None:
         if (folder / MARKER).exists():
             files.read_versioned(folder / MARKER, FORMAT)
@@ -53,4 +55,4 @@ def open_cache(folder: Path, team: Team) -> Iterator[Cache]:
 
     with team.owning(folder):
         team.by_leader(claim)
-        yield Cache(folder, team)
+        yield Cache(folder, team, machine)

@@ -32,14 +32,18 @@ RESULTS_FORMAT = 1
 Publish = Callable[[dict[str, Any], Path], None]
 
 
-def _hardware(device: torch.device, team: Team) -> dict[str, Any]:
+def _machine(device: torch.device, team: Team) -> dict[str, Any]:
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else torch.cpu.get_capabilities().get("cpu_name")
+    libraries = {name: version(name) for name in ("torch", "numpy", "scipy")}
     return {
-        "device": name or platform.machine(),
-        "cores": os.cpu_count(),
-        "threads": torch.get_num_threads(),
-        "processes": team.size,
-        "system": f"{platform.system()} {platform.machine()}",
+        "versions": {"jetsurf": __version__, "python": platform.python_version(), **libraries},
+        "hardware": {
+            "device": name or platform.machine(),
+            "cores": os.cpu_count(),
+            "threads": torch.get_num_threads(),
+            "processes": team.size,
+            "system": f"{platform.system()} {platform.machine()}",
+        },
     }
 
 
@@ -117,14 +121,10 @@ def execute(work: Work, out: Path, device: str, tensorboard: bool, publish: Publ
     chosen, team = choose_device(device), Team.join(device)
     if tensorboard:
         check_tensorboard()
-    with open_cache(out, team) as cache:
+    machine = _machine(chosen, team)
+    with open_cache(out, team, machine) as cache:
         findings = work.recipe(Stages(cache, work.pair, work.settings.seed, device, tensorboard))
-        versions = {name: version(name) for name in ("torch", "numpy", "scipy")}
-        run = {
-            "versions": {"jetsurf": __version__, "python": platform.python_version(), **versions},
-            "hardware": _hardware(chosen, team),
-            "stages": cache.stages,
-        }
+        run = machine | {"stages": cache.stages}
         settings = work.settings.record()
         results = {
             "format": RESULTS_FORMAT,

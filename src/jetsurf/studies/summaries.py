@@ -42,7 +42,7 @@ def summarise_curve(
 ) -> dict[str, Any]:
     """A curve's figures and, if there is a `baseline`, its ratios to that."""
     points = {f"r{100 * efficiency:g}": efficiency for efficiency in working_points}
-    counted = curve.counted() if curve.weighted else curve
+    counted = curve.counted()
     summary: dict[str, Any] = {
         "method": "weighted" if curve.weighted else "counted",
         "signal_jets": curve.sizes[0],
