@@ -38,7 +38,7 @@ def test_csv_as_people_save_it(tmp_path, text):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"score,label\n0.9,1\n,0\n", "line 3: score is ''"),
+        (b"score,label\n0.9,1\n,0\n", "line 3: score is empty"),
         (b"score,label\n0.9,1\n#N/A,0\n", "line 3: score is '#N/A'"),
         (b"score,label\n0.9,1\nnan,0\n", "jet 1 is NaN"),
         (b"score,label\n0.9,1\n0.3\n", "line 3 has 1 values"),

@@ -189,6 +189,8 @@ def _interpret(table: Table, choice: Choice) -> LabelledScores | OneClass:
         raise JetsurfError(f"it has {len(scores):,} scores, but {len(index):,} labels")
     rows = [(index == class_index(classes, name)) & filled for name in pair]
     _check_numbers(scores, rows[0] | rows[1])
+    if others := np.count_nonzero(filled & ~rows[0] & ~rows[1]):
+        say(f"{others:,} jets that are neither {pair[0]} nor {pair[1]} are left out.")
     split = scores[rows[0]], scores[rows[1]]
     turned = bool(recorded) and class_key(pair[0]) != class_key(recorded[0])
     exact = bool(description.get("exact")) and seal(*split[:: -1 if turned else 1]) == description["seal"]

@@ -79,9 +79,10 @@ def _values(name: str, cells: list[str], lines: list[int]) -> np.ndarray:
         odd = [k for k, cell in enumerate(cells) if not _NUMBER.fullmatch(cell)]
     if len(odd) == len(cells) and all(cells):
         return np.array(cells)
+    if "" in cells:
+        raise JetsurfError(f"line {lines[cells.index('')]}: {name} is empty")
     if odd:
-        at = cells.index("") if "" in cells else odd[0]
-        raise JetsurfError(f"line {lines[at]}: {name} is {cells[at]!r}, which is not a number")
+        raise JetsurfError(f"line {lines[odd[0]]}: {name} is {cells[odd[0]]!r}, which is not a number")
     with_comma = next((k for k, cell in enumerate(cells) if "," in cell), None)
     if with_comma is not None and any("." in cell for cell in cells):
         raise JetsurfError(
