@@ -119,6 +119,12 @@ def test_divergence_stops_the_run_and_keeps_the_last_good_weights(jets, tmp_path
     assert np.isfinite(jetsurf.load(tmp_path / "checkpoint.safetensors").log_prob(jets[:5], "top")).all()
 
 
+def test_a_run_that_ends_far_worse_than_it_began_is_not_a_model(jets, monkeypatch):
+    at_step(monkeypatch, 2, lambda trainer: randomise(trainer.model, spread=1.5))
+    with pytest.raises(DivergenceError, match="at step 5"):
+        jetsurf.train("gpt", jets, steps=5, **TINY["gpt"])
+
+
 @pytest.mark.parametrize("kind", TINY)
 def test_an_absurd_learning_rate_is_caught(kind, jets):
     with pytest.raises(DivergenceError, match="lower learning_rate"):

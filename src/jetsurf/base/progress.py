@@ -62,7 +62,7 @@ def _lines(title: str, total: float, start: float) -> Iterator[Update]:
     def update(done: float, note: str = "") -> None:
         nonlocal last
         now = time.monotonic()
-        if now - last >= _SECONDS_BETWEEN_LINES and done > start:
+        if now - last >= _SECONDS_BETWEEN_LINES and start < done < total:
             last = now
             left = timedelta(seconds=round(max(total - done, 0) * (now - began) / (done - start)))
             say(f"  {title}: {done / total:.0%}, {left} left  {note}".rstrip())

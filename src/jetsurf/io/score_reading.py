@@ -173,6 +173,9 @@ def _interpret(table: Table, choice: Choice) -> LabelledScores | OneClass:
     filled = columns[CONSTITUENTS] > 0 if {CONSTITUENTS, JET_ID} <= set(columns.names) else True
     if empty := np.count_nonzero(np.logical_not(filled)):
         say(f"{empty:,} jets without constituents are left out.")
+    for name in columns.names:
+        if name.casefold().endswith(("weight", "weights")):
+            say(f"The column {name} is not used: every jet counts once.")
     recorded, named = _recorded_pair(columns), (choice.signal, choice.background)
     if labels is None or len(labels[0]) < 2:
         roles = recorded or [name or "" for name in named]

@@ -26,7 +26,7 @@ from jetsurf.training.signals import deferring_signals
 from jetsurf.training.spool import Spool
 from jetsurf.training.team import Team
 
-_BLOW_UP = 1000  # a loss this many times the untrained model's has diverged, finite or not
+_BLOW_UP = 1000  # a batch this many times worse than the untrained model has diverged, finite or not
 _PLATEAU_CUT = 0.1
 _MEASURED_TRAINING_JETS = 50_000
 
@@ -125,6 +125,9 @@ class Trainer:
                 self._report(update, loss)
         if request.signal:
             request.exit()
+        if 0 in position.best_step.values():
+            self._check(float(np.mean([*position.history[-1]["validation"].values()])), blow_up=1)
+            say("No step lowered the validation loss, so the model keeps untrained weights.")
         self.model.load_state_dict(self.best)
         self.model.eval()
 
@@ -158,9 +161,9 @@ class Trainer:
         validation = np.mean(list(self.position.history[-1]["validation"].values()))
         update(self._share_done(), f"step {self.position.step:,}, loss {loss:.4g}, validation {validation:.4g}")
 
-    def _check(self, loss: float) -> None:
+    def _check(self, loss: float, blow_up: float = _BLOW_UP) -> None:
         untrained = max(map(abs, self.position.history[0]["validation"].values())) if self.position.history else loss
-        if not math.isfinite(loss) or loss > _BLOW_UP * (abs(untrained) + 1):
+        if not math.isfinite(loss) or loss > blow_up * (1.5 * untrained + 0.5):
             raise DivergenceError(
                 f"the loss diverged to {loss:.3g} at step {self.position.step:,}; try a lower learning_rate. "
                 f"The last good weights are in {self.checkpoint}"
@@ -186,7 +189,7 @@ class Trainer:
             validation = self._mean_losses(self.spool.validation.in_order(size))
             train = self._mean_losses(sample[start : start + size] for start in range(0, len(sample), size))
         self.model.train()
-        self._check(sum(validation.values()) / len(validation) + 0 * sum(train.values()))
+        self._check(float(np.mean([*validation.values(), *train.values()])))
         position.stale += 1
         for prefix, labels in self.model.parts().items():
             # Weighted as in training, or a tagger that has learned its classes' odds would seem to have lost.
