@@ -73,6 +73,9 @@ class Line:
 def _log_axis(axes: Axes) -> None:
     axes.set_yscale("log")
     low, high = axes.get_ylim()
+    if high < 5 * low:  # too narrow for a logarithmic axis to have labels
+        axes.set_yscale("linear")
+        return
     axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,), numticks=9))
     wide = high > 1000 * low
     axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: power_of_ten(round(np.log10(y))) if wide else f"{y:g}"))
