@@ -53,7 +53,7 @@ def write_tree(file, name, columns):
     file.mktree(name, {key: ak.Array(x).type.content for key, x in columns.items()}).extend(columns)
 
 
-@pytest.mark.parametrize("form", ["parquet", "awkward parquet", "TTree", "RNTuple", "dict", "records"])
+@pytest.mark.parametrize("form", ["parquet", "awkward parquet", "TTree", "RNTuple", "dict", "records", "frame"])
 def test_jetclass_in_any_container(tmp_path, form):
     source = tmp_path / "no ending: [1]"
     if "parquet" in form:
@@ -64,6 +64,8 @@ def test_jetclass_in_any_container(tmp_path, form):
         with source.open("w+b") as raw, uproot.recreate(raw) as file:
             write_tree(file, "meta", {"run": np.arange(3)})
             write_tree(file, "ntuples/Jets", JETCLASS) if form == "TTree" else file.mkrntuple("Jets", JETCLASS)
+    elif form == "frame":
+        source = pd.DataFrame({name: list(ak.to_list(x)) for name, x in JETCLASS.items()})
     else:
         source = JETCLASS if form == "dict" else ak.Array(JETCLASS)
     jets = jetsurf.read(source)

@@ -119,6 +119,7 @@ def test_a_toml_file_with_any_roles_and_class_names_that_stay_text(tmp_path):
         ({"target": {"kind": "pet"}}, r"\[target\] pet is not a density"),
         ({"target": {"cap": 3}}, "set `cap` for the whole study"),
         ({"tagger": {"width": 16384, "heads": 1, "layers": 200}}, r"\[tagger\] .*parameters is past the limit"),
+        ({"classes": 5}, "setting classes"),
         ({"preset": "large"}, "unknown preset"),
     ],
 )

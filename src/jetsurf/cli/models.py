@@ -36,6 +36,7 @@ def train(
     budget: dict[str, Any] = {"steps": steps, "epochs": epochs, "minutes": minutes}
     settings = o.refuse_reserved(o.parse_changes(changes), "kind", "jets", "out", "checkpoint_minutes", "tensorboard")
     settings = {"preset": preset, "seed": seed or 0, "device": device} | budget | settings
+    say("Read the data ...")
     model = jetsurf.train(kind, jets, out, checkpoint_minutes=checkpoint_minutes, tensorboard=tensorboard, **settings)
     losses = ", ".join(f"{name} {loss:.4g}" for name, loss in model.record["history"][-1]["validation"].items())
     say(f"Trained {kind} for {model.record['steps_done']:,} steps. Last validation loss: {losses}. Stored in {out}.")

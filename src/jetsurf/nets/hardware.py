@@ -38,4 +38,4 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 def batch_size(device: torch.device, floats_per_jet: int, cpu_floats: int = 2**20) -> int:
     """Jets at once: on a CPU what keeps the largest tensor near its cache, on a GPU what keeps it busy."""
     floats = torch.cuda.get_device_properties(device).total_memory // 256 if device.type == "cuda" else cpu_floats
-    return 1 << max(floats // floats_per_jet, 1).bit_length() - 1  # a power of two: products are a fifth faster
+    return max(1, floats // floats_per_jet)

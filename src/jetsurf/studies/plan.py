@@ -11,12 +11,18 @@ from typing import Any
 from jetsurf.base import limits
 from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.files import PathLike, as_path
-from jetsurf.base.settings import check_names
+from jetsurf.base.settings import Settings, check_names
 from jetsurf.studies.definition import Study, TwoClassSettings
 from jetsurf.training.settings import overlay
 
 STUDIES = ("surf", "gaussian")
-_READING_OPTIONS = ("label", "classes", "columns", "tree")
+
+
+class ReadingOptions(Settings):
+    label: str | None = None
+    classes: str | list[str] | dict[str, str | list[str]] | None = None
+    columns: dict[str, str | int] | None = None
+    tree: str | None = None
 
 
 @dataclass(frozen=True)
@@ -78,5 +84,5 @@ def make_plan(name_or_toml: PathLike, changes: Mapping[str, Any]) -> Plan:
     check_names([name], STUDIES, "study")
     study: Study = import_module(f"jetsurf.studies.{name}").STUDY
     values = over_preset(study.presets, written, changes)
-    options = {key: values.pop(key) for key in _READING_OPTIONS if key in values}
-    return Plan(name, study, study.settings.parse(values), data, options)
+    options = ReadingOptions.parse({key: values.pop(key) for key in ReadingOptions.model_fields if key in values})
+    return Plan(name, study, study.settings.parse(values), data, options.model_dump())

@@ -91,8 +91,9 @@ class Stages:
             self.cache.stage(title, "split", inputs, "jets.parquet", lambda out: by_leader(lambda: make(out)))
         )
 
-    def train(self, title: str, recipe: Recipe, sample: Sample) -> Model:
-        seed = derive_seed(self.seed, "train", recipe.kind.kind)
+    def train(self, title: str, recipe: Recipe, sample: Sample, *apart: str) -> Model:
+        """Models of one kind start from the same weights, unless `apart` differs."""
+        seed = derive_seed(self.seed, "train", recipe.kind.kind, *apart)
 
         def make(out: Path) -> None:
             train_recipe(recipe, sample.jets, out, seed, self.device, tensorboard=self.tensorboard)

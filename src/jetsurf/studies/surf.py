@@ -53,7 +53,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "data_test_jets": 3000,
         "reference": {"kind": "epic-fm"},
         "target": {"kind": "gpt"},
-        "tagger": {"kind": "pet"},
+        "tagger": {"kind": "pet", "steps": 7500, "learning_rate": 3e-3},
     },
     "paper": {
         "train_jets": 10_000_000,
@@ -78,7 +78,9 @@ def run(stages: Stages, settings: SurfSettings, data: Sample) -> dict[str, Any]:
     checks = {}
     source = stages.remainder(data, held_out)
     for role, test_jets in (("reference", settings.reference_test_jets), ("target", settings.target_test_jets)):
-        density = stages.train(f"Train the {role}", settings.recipe(role), source)
+        # A target that started from the reference's own first weights would share its errors.
+        twin = role == "target" and settings.target["kind"] == settings.reference["kind"]
+        density = stages.train(f"Train the {role}", settings.recipe(role), source, *[role] * twin)
         source = stages.sample(f"Sample the {role} for training", density, settings.train_jets, "train")
         own_test = stages.sample(f"Sample the {role} for testing", density, test_jets, "test")
         truth = stages.score(f"Score {role} jets with the {role}", density, own_test).scores

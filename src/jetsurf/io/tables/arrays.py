@@ -70,9 +70,9 @@ def _is_archive(path: Path) -> bool:
 
 
 def in_memory(data: Any) -> Table:
-    """A table from a dict of arrays, records of NumPy or awkward, or one array."""
+    """A table from a dict of arrays, a data frame, records of NumPy or awkward, or one array."""
     fields = getattr(data, "fields", None) or getattr(getattr(data, "dtype", None), "names", None)
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) or hasattr(data, "iloc"):
         fields = list(data)
     arrays = {name: data[name] for name in fields} if fields else {SOLE_ARRAY: data}
 
