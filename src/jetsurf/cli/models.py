@@ -33,9 +33,9 @@ def train(
     import jetsurf
 
     jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree))
-    budget: dict[str, Any] = {"steps": steps, "epochs": epochs, "minutes": minutes}
-    settings = o.refuse_reserved(o.parse_changes(changes), "kind", "jets", "out", "checkpoint_minutes", "tensorboard")
-    settings = {"preset": preset, "seed": seed or 0, "device": device} | budget | settings
+    settings: dict[str, Any] = {"preset": preset, "seed": seed or 0, "device": device}
+    settings |= {"steps": steps, "epochs": epochs, "minutes": minutes}
+    settings |= o.refuse_reserved(o.parse_changes(changes), "kind", "jets", "out", "checkpoint_minutes", "tensorboard")
     say("Read the data ...")
     model = jetsurf.train(kind, jets, out, checkpoint_minutes=checkpoint_minutes, tensorboard=tensorboard, **settings)
     losses = ", ".join(f"{name} {loss:.4g}" for name, loss in model.record["history"][-1]["validation"].items())
