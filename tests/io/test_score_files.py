@@ -100,5 +100,5 @@ def test_files_of_one_class_each_are_paired_by_their_labels(command, tmp_path):
         pd.DataFrame({"label_QCD": name == "qcd", "label_Tbqq": name == "top"} | chances).to_parquet(tmp_path / name)
     pair = "--signal", "top", "--background", "qcd"
     assert "top against qcd" in command("roc", tmp_path / "qcd", tmp_path / "top", *pair)
-    assert "AUC 1.0" in command("roc", tmp_path / "top", tmp_path / "qcd", *pair)
+    assert "AUC 1\n" in command("roc", tmp_path / "top", tmp_path / "qcd", *pair)
     assert "both hold background" in command("roc", tmp_path / "qcd", tmp_path / "qcd", *pair, code=1)

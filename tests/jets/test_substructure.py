@@ -27,9 +27,15 @@ def test_polynomials_and_d2_match_energyflow():
         expected = np.array([polynomials.compute(jet) for jet in scaled])
         np.testing.assert_allclose(np.sort(found[:, columns], axis=1), np.sort(expected, axis=1), rtol=1e-9)
     np.testing.assert_allclose(found[:, substructure.FOUR_POINT], expected, rtol=1e-9)
-    np.testing.assert_allclose(
-        substructure.d2(found), [energyflow.D2(**options).compute(jet) for jet in scaled], rtol=1e-9
-    )
+    # energyflow sums over ordered pairs and triples, which makes its D2 smaller by 3! / 2³.
+    theirs = np.array([energyflow.D2(**options).compute(jet) for jet in scaled])
+    np.testing.assert_allclose(substructure.d2(found), theirs * 8 / 6, rtol=1e-9)
+
+
+def test_three_equal_prongs_at_equal_angles_have_a_d2_of_one():
+    corners = 0.2 * np.exp(2j * np.pi * np.arange(3)[None] / 3)
+    jet = Jets(np.full((1, 3), 50), corners.real, corners.imag)
+    assert substructure.d2(substructure.energy_flow(jet)) == pytest.approx([1], rel=1e-6)
 
 
 def test_subjettiness_matches_fastjets_axes():

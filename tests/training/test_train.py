@@ -120,7 +120,7 @@ def test_divergence_stops_the_run_and_keeps_the_last_good_weights(jets, tmp_path
 
 
 def test_a_run_that_ends_far_worse_than_it_began_is_not_a_model(jets, monkeypatch):
-    at_step(monkeypatch, 2, lambda trainer: randomise(trainer.model, spread=1.5))
+    at_step(monkeypatch, 2, lambda trainer: randomise(trainer.model, spread=0.9))
     with pytest.raises(DivergenceError, match="at step 5"):
         jetsurf.train("gpt", jets, steps=5, **TINY["gpt"])
 

@@ -33,7 +33,7 @@ def demo(
 def study(
     name: Annotated[str, Argument(help="surf, gaussian, or a TOML file of your own.")],
     out: Out,
-    more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
+    more: Annotated[list[str] | None, Argument(hidden=True, metavar="MORE_DATA")] = None,
     data: Annotated[list[str] | None, Option(metavar="FILES...", help="Files, folders or globs of jets.")] = None,
     preset: Annotated[str | None, Option(help="small or paper.  [default: small]")] = None,
     signal: o.Signal = None,

@@ -80,9 +80,6 @@ class Model(nn.Module):
         """Networks that keep their own best weights: the prefix of their names, and the classes they serve."""
         return {"": list(range(len(self.classes)))}
 
-    def finish_training(self) -> None:
-        """Called once, with the best weights in place."""
-
     @property
     def cap(self) -> int:
         """The number of leading constituents that the model describes."""

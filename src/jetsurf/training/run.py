@@ -98,7 +98,7 @@ def train_recipe(
                     _release(out)
                 raise
             model.record |= trainer.record() | {"jets": census.fingerprint}
-            team.by_leader(lambda: _finish(model, out))
+            team.by_leader(lambda: model.save(out))
         team.by_leader(lambda: _tidy(out))
         return storage.load(out, device=device)
 
@@ -126,11 +126,6 @@ def _release(out: Path) -> None:
     """A call that was refused before its first step leaves the folder free for the mended one."""
     _tidy(out)
     (out / _CALL).unlink()
-
-
-def _finish(model: Model, out: Path) -> None:
-    model.finish_training()
-    model.save(out)
 
 
 def _tidy(out: Path) -> None:
