@@ -1,8 +1,10 @@
+import math
 from dataclasses import dataclass
 
 import pytest
 import torch
 
+from jetsurf import JetsurfError
 from jetsurf.nets.ode import Solver
 
 
@@ -46,6 +48,26 @@ def test_only_stiff_points_are_refined():
     assert fixed[1] > 0.2
     assert refined[1] < 0.05
     assert refined[0] == fixed[0]
+
+
+class Erratic(Widening):
+    def divergence(self, x, t):
+        return self.sigma * math.sin(1e7 * t * t)
+
+    def velocity(self, x, t):
+        return 0 * x
+
+    def rows(self, rows):
+        return Erratic(self.sigma[rows])
+
+
+def test_an_outlier_is_reported_and_only_a_useless_result_is_an_error(capsys):
+    x = torch.ones(2, 3, dtype=float)
+    integral = Solver(nodes=4).integrate(Erratic(torch.tensor([0.0, 30.0])), x, backward=True)[1]
+    assert integral[0] == 0
+    assert "1 outlying jets" in capsys.readouterr().err
+    with pytest.raises(JetsurfError, match="has not converged"):
+        Solver(nodes=4).integrate(Erratic(torch.tensor([0.0, 3000.0])), x, backward=True)
 
 
 def test_euler_has_first_order_error():

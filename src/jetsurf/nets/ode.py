@@ -15,8 +15,10 @@ from numpy.polynomial import legendre
 from torch import Tensor
 
 from jetsurf.base.errors import JetsurfError
+from jetsurf.base.progress import say
 
 _MOST_DOUBLINGS = 5
+_OUTLIER_NATS, _OUTLIER_SHARE = 1.0, 0.01  # the error that an outlier may keep: in nats, or as a share of its -ln p
 # The integral's error over the size of the last Legendre coefficients, as measured on trained flows.
 _ERROR_PER_TAIL = 0.01
 
@@ -70,16 +72,22 @@ class Solver:
             return self._euler(field, x, backward=backward, integrate=True)
         end, integral, error = _gauss(field, x, self.nodes, backward)
         rows = torch.arange(len(x), device=x.device)
-        for doubling in range(1, _MOST_DOUBLINGS + 2):
+        for doubling in range(1, _MOST_DOUBLINGS + 1):
             rows = rows[~(error <= self.tolerance)]
             if not len(rows):
                 return end, integral
-            if doubling <= _MOST_DOUBLINGS:
-                end[rows], integral[rows], error = _gauss(field.rows(rows), x[rows], self.nodes << doubling, backward)
-        raise JetsurfError(
-            f"the flow's likelihood has not converged to {self.tolerance} nats with {self.nodes << _MOST_DOUBLINGS} "
-            "nodes; raise the setting `nodes` or `tolerance`"
-        )
+            end[rows], integral[rows], error = _gauss(field.rows(rows), x[rows], self.nodes << doubling, backward)
+        self._judge_leftovers(error, end[rows])
+        return end, integral
+
+    def _judge_leftovers(self, error: Tensor, end: Tensor) -> None:
+        """Far from its training data a field is erratic. One such point must not end a job of millions."""
+        nodes = self.nodes << _MOST_DOUBLINGS
+        allowed = (_OUTLIER_SHARE * end.flatten(1).double().square().sum(dim=1) / 2).clamp_min(_OUTLIER_NATS)
+        if not (error <= allowed.clamp_min(self.tolerance)).all():
+            raise JetsurfError(f"the flow's likelihood has not converged with {nodes} nodes; raise the setting `nodes`")
+        if count := int((error > self.tolerance).sum()):
+            say(f"{count} outlying jets have a likelihood that is good to about {error.max():.2g} nats only.")
 
     def _euler(self, field: Field, x: Tensor, *, backward: bool, integrate: bool) -> tuple[Tensor, Tensor]:
         """Equations 5 to 7 of SURF: in both directions, a step takes the field at its earlier time."""
