@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,14 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.nets.hardware import choose_device
 
 Result = TypeVar("Result")
+
+
+def _leave() -> None:
+    if dist.is_initialized():
+        dist.destroy_process_group()
+    # Gloo's threads outlive the group, and take the GIL to drop their last tensors. If the interpreter is already
+    # shutting down by then, the process aborts, and a finished job counts as failed.
+    time.sleep(0.5)
 
 
 @dataclass(frozen=True)
@@ -35,7 +44,7 @@ class Team:
             # The others may wait for hours while the leader reads the data or merges shards.
             backend = "cpu:gloo,cuda:nccl" if chosen.type == "cuda" else "gloo"
             dist.init_process_group(backend, timeout=timedelta(days=1))
-            atexit.register(dist.destroy_process_group)
+            atexit.register(_leave)
         return cls(dist.get_rank(), dist.get_world_size())
 
     @property
