@@ -53,8 +53,9 @@ def _frechet(first: np.ndarray, second: np.ndarray) -> float:
 
 def frechet_distance(real: np.ndarray, generated: np.ndarray, rng: np.random.Generator) -> Estimate:
     """FPD: the Fréchet distance of resamples, extrapolated to infinite size. The error is the fit's."""
-    centre = real.mean(axis=0) / np.where(real.any(axis=0), np.abs(real).max(axis=0), 1)
-    sides = [side - centre for side in _scaled(real, generated)]  # centred, so that the covariances keep their digits
+    scaled = _scaled(real, generated)
+    centre = scaled[0].mean(axis=0)
+    sides = [side - centre for side in scaled]  # centred, so that the covariances keep their digits
     most = min(map(len, sides))
     sizes = np.maximum(1 / np.linspace(2.5 / most, 1 / most, _FPD_SIZES), 2).astype(int)
     values = [

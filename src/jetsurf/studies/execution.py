@@ -16,7 +16,7 @@ from jetsurf.base.files import digest
 from jetsurf.base.progress import say
 from jetsurf.base.version import __version__
 from jetsurf.io.reading import stream
-from jetsurf.io.stream import Census, JetStream, only_classes, report_empty
+from jetsurf.io.stream import Census, only_classes
 from jetsurf.jets.classes import choose_pair
 from jetsurf.nets.hardware import choose_device
 from jetsurf.studies import compare
@@ -58,12 +58,6 @@ class Work:
     recipe: Callable[[Stages], dict[str, Any]]
 
 
-def _checked_census(jets: JetStream, team: Team) -> Census:
-    census = team.by_leader(lambda: jets.census)
-    report_empty(census.empty)
-    return census
-
-
 def _common_cap(asked: int, *censuses: Census) -> int:
     cap = min(asked, *(census.cap or asked for census in censuses))
     if cap < asked and any(census.slots > cap for census in censuses):
@@ -81,7 +75,7 @@ def prepare_study(plan: Plan, data: Any, team: Team) -> Work:
         raise JetsurfError("the study needs jets; give them with --data, or as `data` in its TOML file")
     jets = stream(plan.data if data is None else data, **plan.reading).leading(plan.settings.cap)
     say("Read the data ...")
-    census = _checked_census(jets, team)
+    census = team.census(jets)
     team.by_leader(jets.check_labelled)
     pair = choose_pair(census.classes, plan.settings.signal, plan.settings.background)
     cap = _common_cap(plan.settings.cap, census)
@@ -102,7 +96,7 @@ def prepare_comparison(real: Any, generated: Any, changes: Mapping[str, Any], te
     asked = compare.CompareSettings.parse(over_preset(compare.PRESETS, changes))
     sides = stream(real), stream(generated)
     say("Read the data ...")
-    censuses = [_checked_census(side, team) for side in sides]
+    censuses = [team.census(side) for side in sides]
     settings = asked.model_copy(update={"cap": _common_cap(asked.cap, *censuses)})
     matched = compare.matched_classes(*sides)
     chosen = {name: compare.choose_jets(name, streams, settings) for name, streams in matched.items()}

@@ -11,7 +11,7 @@ from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.progress import progress
 from jetsurf.io.scores import CONSTITUENTS, JET_ID, WRITERS, Rows, seal, write_scores
-from jetsurf.io.stream import Census, JetStream, report_empty
+from jetsurf.io.stream import Census, JetStream
 from jetsurf.io.tables import open_tables
 from jetsurf.io.writing import check_ending
 from jetsurf.jets import Jets
@@ -69,8 +69,7 @@ def score_to_file(
         raise JetsurfError(f"top_k needs a model of tokens, and {model.kind} is not one")
     alone = len(model.classes) == 1 and signal is None and background is None
     pair = model.classes if alone else choose_pair(model.classes, signal, background)
-    census = worker.team.by_leader(lambda: source.census)
-    report_empty(census.empty)
+    census = worker.team.census(source)
     exact = not alone and drawn_from(model, census, pair, top_k)
     key = files.digest("score", model.fingerprint, census.fingerprint, pair, top_k, exact)
     shards = Shards(out, key, math.ceil(census.jets / SHARD), worker, overwrite)

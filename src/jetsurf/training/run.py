@@ -12,7 +12,7 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.base.seeds import derive_seed
 from jetsurf.base.settings import whole_number
 from jetsurf.io.reading import stream
-from jetsurf.io.stream import JetStream, report_empty
+from jetsurf.io.stream import JetStream
 from jetsurf.models import storage
 from jetsurf.models.model import Model, Survey
 from jetsurf.models.registry import build
@@ -72,8 +72,7 @@ def train_recipe(
 ) -> Model:
     chosen, team = choose_device(device), Team.join(device)
     team.by_leader(source.check_labelled)
-    census = team.by_leader(lambda: source.census)
-    report_empty(census.empty)
+    census = team.census(source)
     call = {"settings": recipe.changed(), "seed": seed, "jets": census.fingerprint}
     settings = recipe.model.model_copy(update={"cap": min(recipe.model.cap, census.cap or recipe.model.cap)})
     with team.owning(out):

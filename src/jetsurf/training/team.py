@@ -15,6 +15,7 @@ import torch.distributed as dist
 
 from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError
+from jetsurf.io.stream import Census, JetStream, report_empty
 from jetsurf.nets.hardware import choose_device
 
 Result = TypeVar("Result")
@@ -76,6 +77,12 @@ class Team:
         if message[1] is not None:
             raise JetsurfError(message[1])
         return message[0]
+
+    def census(self, jets: JetStream) -> Census:
+        """The leader alone reads the jets, and reports the empty ones."""
+        census = self.by_leader(lambda: jets.census)
+        report_empty(census.empty)
+        return census
 
     @contextmanager
     def owning(self, folder: Path) -> Iterator[None]:
