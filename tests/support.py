@@ -30,6 +30,7 @@ DENSITIES = ["epic-fm", "gpt", "binned"]
 TAGGERS = ["pet", "particlenet"]
 
 TINY_STUDY = {
+    "parts": "inflation",
     "cap": 4,
     "train_jets": 600,
     "reference_test_jets": 300,
@@ -40,6 +41,11 @@ TINY_STUDY = {
         for role, kind in (("reference", "epic-fm"), ("target", "gpt"), ("tagger", "pet"))
     },
 }
+
+
+def tiny(kind, steps=30):
+    """A study's table for a tiny model."""
+    return {"kind": kind, "steps": steps, "validate_every": 10} | TINY[kind]
 
 
 def toy_jets(count=2000, slots=6, seed=0):

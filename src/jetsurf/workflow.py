@@ -1,5 +1,7 @@
 """A whole study in one call: run it, then report it."""
 
+import os
+from collections.abc import Sequence
 from importlib.resources import as_file, files
 from typing import Any
 
@@ -15,6 +17,7 @@ def study(
     data: Any = None,
     *,
     out: PathLike,
+    reuse: PathLike | Sequence[PathLike] = (),
     device: str = "auto",
     tensorboard: bool = False,
     **settings: Any,
@@ -23,13 +26,15 @@ def study(
 
     Args:
         data: `Jets`, a `jetsurf.stream`, or paths.
+        reuse: folders of other studies, from which finished stages are copied instead of being made again.
         settings: what a TOML file would hold, such as `preset="paper"` or `tagger={"steps": 500}`.
 
     Returns:
         The content of `results.json`.
     """
     work = prepare_study(make_plan(name_or_toml, settings), data, Team.join(device))
-    return execute(work, as_path(out), device, tensorboard, publish)
+    others = [as_path(folder) for folder in ([reuse] if isinstance(reuse, str | os.PathLike) else reuse)]
+    return execute(work, as_path(out), device, tensorboard, publish, others)
 
 
 def compare(real: Any, generated: Any, *, out: PathLike, device: str = "auto", **settings: Any) -> dict[str, Any]:

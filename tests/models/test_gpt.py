@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import quad
-from support import randomise
+from support import randomise, toy_jets
 
 from jetsurf import Jets, JetsurfError
 from jetsurf.models.voxels import Voxels
@@ -81,3 +81,12 @@ def test_binned_learns_from_its_training_cap_alone_and_samples_beyond_it(trained
     whole, cut = (model.loss(model.encode(some, None)).item() for some in (jets[:50].leading(5), jets[:50].leading(4)))
     assert whole == cut
     assert model.sample(500, "top").multiplicity.max() == 5
+
+
+@given(st.integers(0, 2**32))
+def test_centred_and_smeared_jets_stay_in_their_voxels(seed):
+    voxels, jets = Voxels((1, 3), 5, 4), toy_jets(50, seed=seed)
+    tokens = voxels.tokens(jets)
+    np.testing.assert_array_equal(voxels.tokens(voxels.smeared(jets, np.random.default_rng(seed))), tokens)
+    np.testing.assert_array_equal(np.sort(voxels.tokens(voxels.centred(jets))), np.sort(tokens))
+    assert set(np.round(voxels.centred(jets).deta[jets.mask] * 5, 5)) <= {-5, -3, -1, 1, 3, 5}

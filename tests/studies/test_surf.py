@@ -81,6 +81,16 @@ def test_a_rerun_redoes_just_what_changed(copy, finished, jet_file, monkeypatch,
     assert (copy / "earlier").exists() == bool(changes)
 
 
+def test_another_study_reuses_the_stages_that_it_shares(finished, jet_file, tmp_path, monkeypatch):
+    kinds, run = [], Trainer.run
+    monkeypatch.setattr(Trainer, "run", lambda trainer: kinds.append(trainer.model.kind) or run(trainer))
+    changes = {"parts": "sizes", "shares": [0.5, 1], "share_test_jets": 100}
+    results = jetsurf.study("surf", jet_file, out=tmp_path, reuse=finished[0], **SETTINGS | changes)
+    assert kinds == ["gpt"]
+    assert results["sizes"]["targets"][1]["optimal"]["r50"] == finished[1]["curves"]["target_optimal"]["r50"]
+    assert all((tmp_path / stage["path"]).exists() for stage in results["run"]["stages"].values())
+
+
 def test_changed_data_is_never_answered_from_the_cache(copy, finished, jets):
     pt = jets.pt.copy()
     pt[1234, 0] *= 1.001
@@ -95,7 +105,7 @@ def test_a_stored_study_opens_without_any_training(tmp_path, monkeypatch):
     folder = shutil.copytree(STORED / "format-1" / "study", tmp_path / "study")
     expected = stored_findings(folder)
     monkeypatch.delattr(Trainer, "run")
-    results = jetsurf.study(STORED / "format-1" / "study.toml", out=folder)
+    results = jetsurf.study(STORED / "format-1" / "study.toml", out=folder, parts="inflation")
     assert results["answer"]["inflation"]["value"] == pytest.approx(expected["answer"]["inflation"]["value"])
 
 
@@ -120,6 +130,10 @@ def test_a_toml_file_with_any_roles_and_class_names_that_stay_text(tmp_path):
         ({"target": {"cap": 3}}, "set `cap` for the whole study"),
         ({"tagger": {"width": 16384, "heads": 1, "layers": 200}}, r"\[tagger\] .*parameters is past the limit"),
         ({"classes": 5}, "setting classes"),
+        ({"parts": "inflation, size"}, "did you mean 'sizes'"),
+        ({"parts": ["order"], "target": {"kind": "epic-fm"}}, "order needs a model of tokens as the target"),
+        ({"shares": "0.5,2"}, "setting shares.1"),
+        ({"reuse": "nowhere"}, "not a study's folder"),
         ({"preset": "large"}, "unknown preset"),
     ],
 )
@@ -154,7 +168,7 @@ def test_a_study_runs_under_torchrun(finished, jet_file, tmp_path):
     output = finish(
         start("-m", "jetsurf", "study", "surf", "--data", jet_file, "--out", tmp_path, *flags(TINY_STUDY), processes=2)
     )
-    assert output.count("Report:") == output.count("Train the target") == 1
+    assert output.count("Report:") == output.count("Train the target ...") == 1
     results, alone = stored_findings(tmp_path), finished[1]
     assert {model["processes"] for model in results["models"].values()} == {2}
     losses = [each["models"]["reference"]["history"][-1]["validation"] for each in (results, alone)]

@@ -9,6 +9,11 @@ import pydantic
 
 from jetsurf.base.errors import JetsurfError
 
+# A list may be given as one value, or as text with commas, which is how --set gives it.
+Listed = pydantic.BeforeValidator(
+    lambda x: [part.strip(" \"'") for part in x.strip("[] ").split(",")] if isinstance(x, str) else np.ravel(x).tolist()
+)
+
 
 class Settings(pydantic.BaseModel):
     """A field's default is part of the stored formats and never changes; presets hold the tuning."""

@@ -90,7 +90,5 @@ def score(
     jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree))
     scorer = jetsurf.load(model, device=device, **o.refuse_reserved(o.parse_changes(changes), "path", "device"))
     share = Worker.parse(worker, device)
-    if score_to_file(
-        scorer, jets, out, signal=signal, background=background, top_k=top_k, worker=share, overwrite=overwrite
-    ):
+    if score_to_file(scorer, jets, out, (signal, background), top_k=top_k, worker=share, overwrite=overwrite):
         say(f"{out} holds the scores.")

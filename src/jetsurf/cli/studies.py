@@ -10,7 +10,7 @@ from typer import Argument, Option
 from jetsurf.cli import options as o
 
 Out = Annotated[Path, Option(help="The study's folder. A rerun there goes on where it stopped.")]
-_OWN_ARGUMENTS = ("name_or_toml", "data", "out", "device", "tensorboard")
+_OWN_ARGUMENTS = ("name_or_toml", "data", "out", "reuse", "device", "tensorboard")
 
 
 def _conclude(results: dict[str, Any], out: Path) -> None:
@@ -31,11 +31,15 @@ def demo(
 
 
 def study(
-    name: Annotated[str, Argument(help="surf, gaussian, or a TOML file of your own.")],
+    name: Annotated[str, Argument(help="surf, language, gaussian, or a TOML file of your own.")],
     out: Out,
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="MORE_DATA")] = None,
     data: Annotated[list[str] | None, Option(metavar="FILES...", help="Files, folders or globs of jets.")] = None,
     preset: Annotated[str | None, Option(help="small or paper.  [default: small]")] = None,
+    parts: Annotated[
+        str | None, Option(help="The parts of surf to run, as in inflation,sizes.  [default: all]")
+    ] = None,
+    reuse: Annotated[list[Path] | None, Option(help="Another study's folder, to copy finished stages from.")] = None,
     signal: o.Signal = None,
     background: o.Background = None,
     seed: o.Seed = None,
@@ -50,11 +54,12 @@ def study(
     """Run a whole study, and write its report."""
     import jetsurf
 
-    settings = {"preset": preset, "signal": signal, "background": background, "seed": seed}
+    settings = {"preset": preset, "parts": parts, "signal": signal, "background": background, "seed": seed}
     settings |= o.reading_options(classes, columns, label, tree)
     settings |= o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS)
     paths = [*(data or ()), *(more or ())]
-    _conclude(jetsurf.study(name, paths or None, out=out, device=device, tensorboard=tensorboard, **settings), out)
+    options: dict[str, Any] = {"reuse": reuse or (), "device": device, "tensorboard": tensorboard}
+    _conclude(jetsurf.study(name, paths or None, out=out, **options, **settings), out)
 
 
 def compare(

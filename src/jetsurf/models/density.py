@@ -32,6 +32,7 @@ class Density(Model):
     A kind of density defines `draw`, `evaluate` and the two batch sizes.
     """
 
+    noun = "density"
     uniforms_per_constituent: ClassVar[int]
     has_top_k: ClassVar[bool] = False
 

@@ -11,7 +11,8 @@ from pydantic import Field
 from scipy.special import ndtri
 from torch import Tensor
 
-from jetsurf.jets import Jets
+from jetsurf.base.seeds import generator
+from jetsurf.jets import Jets, class_index
 from jetsurf.models.density import Density, Drawn
 from jetsurf.models.flow_space import FlowSpace
 from jetsurf.models.model import Batch, ModelSettings, Survey
@@ -57,6 +58,7 @@ class Flow(Density):
     Noise is at t = 0 and data at t = 1, joined by straight paths. A kind of flow defines `velocity` and `divergence`.
     """
 
+    noun = "flow"
     settings: FlowSettings
     uniforms_per_constituent = 4
     adjustable = ("solver", "nodes", "tolerance", "euler_steps", "refinements")
@@ -116,10 +118,20 @@ class Flow(Density):
         squares = (noise.double().square().sum(dim=2) * self.tensor(mask)).sum(dim=1)
         return torch.from_numpy(fixed) - (squares / 2 + integral).cpu()
 
-    def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
+    def _start(self, uniform: np.ndarray, label: int) -> tuple[np.ndarray, Tensor]:
+        """Which slots are filled, and the noise at t = 0."""
         count = 1 + np.searchsorted(np.cumsum(self.multiplicity_chance[label])[:-1], uniform[:, 0, 3], side="right")
-        mask = np.arange(self.cap) < count[:, None]
-        noise = self.tensor(ndtri(np.maximum(uniform[..., :3], 2.0**-54)))
+        return np.arange(self.cap) < count[:, None], self.tensor(ndtri(np.maximum(uniform[..., :3], 2.0**-54)))
+
+    def round_trip_errors(self, count: int, jet_class: str, seed: int) -> np.ndarray:
+        """For every coordinate and Euler step of some sampled jets, the relative error of a step forward and back."""
+        label = class_index(self.classes, jet_class)
+        mask, noise = self._start(generator(seed, "round trip").random((count, self.cap, 4)), label)
+        with torch.inference_mode():
+            return self.solver.round_trip_errors(self._field(label, mask), noise).cpu().numpy()[:, mask].ravel()
+
+    def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
+        mask, noise = self._start(uniform, label)
         field = self._field(label, mask)
         pt, deta, dphi = columns = self.space.inverse(self.solver.push(field, noise).double().cpu().numpy(), mask)
         if not with_log_prob:

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from jetsurf.base import limits
-from jetsurf.jets import Jets
+from jetsurf.jets import Jets, class_index
 from jetsurf.models.density import Density, Drawn
 from jetsurf.models.model import Batch, Survey
 from jetsurf.models.transformer_settings import TransformerSettings
@@ -43,6 +43,7 @@ class Gpt(Density):
     """ln p = ln p(tokens) + ln p(jet | tokens). The pT bin never rises, which makes this exact."""
 
     kind = "gpt"
+    noun = "model of tokens"
     Settings = GptSettings
     settings: GptSettings
     uniforms_per_constituent = 5
@@ -114,6 +115,19 @@ class Gpt(Density):
     def evaluate(self, jets: Jets, label: int, top_k: int | None) -> Tensor:
         of_tokens = self.network(label).log_prob(self.tensor(self.voxels.tokens(jets)), top_k)
         return of_tokens.cpu() + torch.from_numpy(self.voxels.log_density(jets))
+
+    def sample_tokens(self, count: int, jet_class: str, rng: np.random.Generator) -> np.ndarray:
+        """Sequences as they are generated, (count, cap)."""
+        network = self.network(class_index(self.classes, jet_class))
+        uniform = torch.tensor(rng.random((count, self.cap, 2)), device=self.device)
+        with torch.inference_mode():
+            return torch.cat([network.sample(u, None)[0] for u in uniform.split(self.sampling_batch())]).cpu().numpy()
+
+    def token_log_prob(self, tokens: np.ndarray, jet_class: str) -> np.ndarray:
+        """ln p of sequences in the order given, without the terms that make it a density of jets."""
+        network, batches = self.network(class_index(self.classes, jet_class)), self.tensor(tokens)
+        with torch.inference_mode():
+            return torch.cat([network.log_prob(x, None) for x in batches.split(self.scoring_batch())]).cpu().numpy()
 
     def sampling_batch(self) -> int:
         return batch_size(self.device, 2 * self.settings.layers * self.settings.width * self.cap, cpu_floats=2**27)

@@ -40,6 +40,7 @@ class Model(nn.Module):
     """
 
     kind: ClassVar[str]
+    noun: ClassVar[str] = "model"  # what messages call such a model
     Settings: ClassVar[type[ModelSettings]]
     presets: ClassVar[dict[str, dict[str, Any]]]  # model and training settings, side by side
     adjustable: ClassVar[tuple[str, ...]] = ()  # settings that may change after training

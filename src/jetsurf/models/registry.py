@@ -15,13 +15,13 @@ KINDS = {
     "particlenet": "particlenet.ParticleNetTagger",
     "pet": "pet.PetTagger",
 }
-_TOYS = {"toy-fm": "gaussian_toy.ToyFlow"}  # not models of jets
+_FOR_STUDIES = {"toy-fm": "gaussian_toy.ToyFlow", "unmasked-gpt": "unmasked_gpt.UnmaskedGpt"}  # no densities of jets
 
 
 def model_type(kind: str) -> type[Model]:
-    if kind not in _TOYS:
+    if kind not in _FOR_STUDIES:
         check_names([kind], KINDS, "model")
-    module, name = (KINDS | _TOYS)[kind].split(".")
+    module, name = (KINDS | _FOR_STUDIES)[kind].split(".")
     return getattr(import_module(f"jetsurf.models.{module}"), name)
 
 

@@ -76,6 +76,11 @@ def restore(description: dict[str, Any], weights: dict[str, Tensor], changes: Ma
     return model
 
 
+def adjusted(model: Model, **changes: Any) -> Model:
+    """A copy, with other settings that need no new training."""
+    return restore(describe(model), model.state_dict(), changes).to(model.device).eval()
+
+
 def load(path: files.PathLike, *, device: str = "auto", **changes: Any) -> Model:
     """Open a model's folder, or the best weights so far in a `checkpoint.safetensors`.
 

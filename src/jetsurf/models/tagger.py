@@ -39,6 +39,8 @@ def _spread(values: np.ndarray) -> list[list[float]]:
 class Tagger(Model):
     """A classifier. A kind of tagger defines `logits` and `scoring_batch`."""
 
+    noun = "tagger"
+
     def __init__(self, settings: ModelSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)
         if len(classes) < 2:

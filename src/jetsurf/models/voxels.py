@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from jetsurf.jets import Jets
+from jetsurf.jets.arrange import arrange
 from jetsurf.jets.kinematics import PI
 
 ANGLE_RANGE = 0.8
@@ -51,6 +52,10 @@ class Axis:
         outer = (values < self.edges[0]) | (values >= self.edges[-1])
         return np.where(outer, -beyond / self.tail - np.log(self.tail * self._tail_mass), -np.log(self.width))
 
+    def centre(self, index: np.ndarray) -> np.ndarray:
+        """That of an outer bin lies half a bin beyond its edge."""
+        return self._stored(self.low + (index - 0.5) * self.width)
+
     def smear(self, index: np.ndarray, uniform: np.ndarray) -> np.ndarray:
         beyond = -self.tail * np.log1p(-uniform * self._tail_mass)
         inner = self.low + (index - 1 + uniform) * self.width
@@ -68,6 +73,7 @@ class Voxels:
             Axis(-ANGLE_RANGE, ANGLE_RANGE, angle_bins, _ANGLE_TAIL),
             Axis(-ANGLE_RANGE, ANGLE_RANGE, angle_bins, _ANGLE_TAIL, reach=float(PI) - ANGLE_RANGE),
         )
+        self.description = [*log_pt_range, pt_bins, angle_bins]
         self.shape = tuple(axis.bins + 2 for axis in self.axes)
         self.per_pt_bin = self.shape[1] * self.shape[2]
         self.count = self.shape[0] * self.per_pt_bin
@@ -82,6 +88,20 @@ class Voxels:
     def tokens(self, jets: Jets) -> np.ndarray:
         indices = tuple(axis.index(values) for axis, values in zip(self.axes, jets.columns, strict=True))
         return np.where(jets.mask, 1 + np.ravel_multi_index(indices, self.shape), 0)
+
+    def pt_bin(self, tokens: np.ndarray) -> np.ndarray:
+        """-1 for padding."""
+        return (tokens - 1) // self.per_pt_bin
+
+    def centred(self, jets: Jets) -> Jets:
+        """Each constituent at the centre of its voxel."""
+        pt, deta, dphi = (axis.centre(axis.index(x)) for axis, x in zip(self.axes, jets.columns, strict=True))
+        return Jets.arranged(arrange(pt * jets.mask, deta, dphi), jets.label, jets.classes, jets.cap)
+
+    def smeared(self, jets: Jets, rng: np.random.Generator) -> Jets:
+        """Each constituent drawn anew within its voxel."""
+        columns = self.smear(self.tokens(jets), rng.random((*jets.pt.shape, 3)))
+        return Jets.arranged(arrange(*columns), jets.label, jets.classes, jets.cap)
 
     def smear(self, tokens: np.ndarray, uniform: np.ndarray) -> tuple[np.ndarray, ...]:
         """(pT, Δη, Δφ) within the voxels, from `uniform`, (jets, slots, 3), in the order of the tokens."""

@@ -94,13 +94,29 @@ class Solver:
         step = 1 / self.euler_steps
         integral = x.new_zeros(len(x), dtype=torch.float64)
         for index in reversed(range(self.euler_steps)) if backward else range(self.euler_steps):
-            t, point = index * step, x
-            for _ in range(self.refinements if backward else 0):
-                point = x - step * field.velocity(point, t)
+            t = index * step
+            point = self._origin(field, x, t) if backward else x
             if integrate:
                 integral += step * field.divergence(point, t)
             x = x + (-step if backward else step) * field.velocity(point, t)
         return x, integral
+
+    def _origin(self, field: Field, x: Tensor, t: float) -> Tensor:
+        """Where a backward Euler step from `x` takes the field."""
+        point = x
+        for _ in range(self.refinements):
+            point = x - field.velocity(point, t) / self.euler_steps
+        return point
+
+    def round_trip_errors(self, field: Field, x: Tensor) -> Tensor:
+        """(x' - x) / x at each Euler step, where x' is x after a step forward and one back."""
+        errors = []
+        for t in (index / self.euler_steps for index in range(self.euler_steps)):
+            ahead = x + field.velocity(x, t) / self.euler_steps
+            back = ahead - field.velocity(self._origin(field, ahead, t), t) / self.euler_steps
+            errors.append((back - x) / x)
+            x = ahead
+        return torch.stack(errors)
 
 
 def _gauss(field: Field, x: Tensor, nodes: int, backward: bool) -> tuple[Tensor, Tensor, Tensor]:

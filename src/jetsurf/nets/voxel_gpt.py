@@ -16,6 +16,8 @@ class VoxelGpt(nn.Module):
     `summed`, it is the head alone: the input is the sum of three embeddings of the bins, without positions.
     """
 
+    masked = True  # the pT bin never rises
+
     def __init__(
         self, shape: tuple[int, ...], cap: int, trunk: CausalTransformer, smooth_start: bool, summed: bool = False
     ) -> None:
@@ -55,7 +57,8 @@ class VoxelGpt(nn.Module):
         return nn.functional.embedding(rows, self.bin_embedding).sum(dim=-2)
 
     def _ceiling(self, previous: Tensor) -> Tensor:
-        return torch.where(previous == STOP, self.head.pt_bins, (previous - 1) // self.voxels_per_bin)
+        highest = (previous - 1) // self.voxels_per_bin if self.masked else self.shape[0] - 1
+        return torch.where(previous == STOP, self.shape[0], highest)
 
     def predictions(self, tokens: Tensor, cap: int | None = None) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
         """Where a jet makes a choice, and (hidden state, ceiling, chosen token) there.

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from jetsurf.report.figures import Drawing, overlay_figure
+from jetsurf.report.figures import overlay_figure
+from jetsurf.report.style import Drawing
 from jetsurf.stats.estimate import spell
 
 HEADING = "How close are the generated jets to the real ones?"
@@ -26,10 +27,6 @@ DISTANCES = {
     "fpd": ("FPD", 3),
     "kpd": ("KPD", 6),
 }
-
-
-def model_titles(results: dict[str, Any]) -> dict[str, str]:
-    return {name: f"Classifier of {name} jets" for name in results["models"]}
 
 
 def answer(results: dict[str, Any]) -> list[tuple[str, str]]:

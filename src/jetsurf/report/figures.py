@@ -1,85 +1,15 @@
-"""Figures in the field's style, each with the arrays that it shows."""
+"""ROC curves, loss curves and overlays."""
 
-import io
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import matplotlib.style
-import mplhep
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
-from jetsurf.stats.estimate import power_of_ten, spell
-
-COLOURS = ("#1845fb", "#c91f16", "#578d1a", "#c849a9", "#ff5e02", "#656364")
-_STYLE = {
-    "font.size": 15,
-    "axes.labelsize": 16,
-    "xtick.labelsize": 14,
-    "ytick.labelsize": 14,
-    "legend.fontsize": 12.5,
-    "font.family": ["TeX Gyre Heros", "DejaVu Sans"],
-    "text.parse_math": False,  # class and file names stay text
-    "axes.linewidth": 1.2,
-    "xtick.major.size": 8,
-    "ytick.major.size": 8,
-    "xtick.minor.size": 4,
-    "ytick.minor.size": 4,
-    "svg.hashsalt": "jetsurf",
-    "svg.fonttype": "path",
-    "pdf.fonttype": 3,
-    "savefig.bbox": "standard",
-}
-_NO_DATE: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
-FORMATS = tuple(_NO_DATE)
-
-
-@contextmanager
-def _style() -> Iterator[None]:
-    with matplotlib.style.context([mplhep.style.ROOT, _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        yield
-
-
-@dataclass(frozen=True)
-class Drawing:
-    figure: Figure
-    arrays: dict[str, np.ndarray]
-
-    def image(self, kind: str) -> bytes:
-        buffer = io.BytesIO()
-        with _style():
-            self.figure.savefig(buffer, format=kind, metadata=_NO_DATE[kind], dpi=110)
-        return buffer.getvalue()
-
-    def npz(self) -> bytes:
-        buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, **self.arrays)
-        return buffer.getvalue()
-
-
-@dataclass(frozen=True)
-class Line:
-    label: str
-    colour: str
-    dashes: str = "-"
-
-
-def _log_axis(axes: Axes) -> None:
-    axes.set_yscale("log")
-    low, high = axes.get_ylim()
-    if high < 5 * low:  # too narrow for a logarithmic axis to have labels
-        axes.set_yscale("linear")
-        return
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,), numticks=9))
-    wide = high > 1000 * low
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: power_of_ten(round(np.log10(y))) if wide else f"{y:g}"))
-    axes.yaxis.set_minor_formatter(NullFormatter())
+from jetsurf.report.style import COLOURS, Drawing, Line, log_axis, style
+from jetsurf.stats.estimate import spell
 
 
 def _frame_ratios(axes: Axes, ratios: Mapping[Line, np.ndarray]) -> None:
@@ -95,11 +25,16 @@ def _frame_ratios(axes: Axes, ratios: Mapping[Line, np.ndarray]) -> None:
 
 
 def roc_figure(
-    curves: Mapping[str, Any], lines: Mapping[str, Line], pair: Sequence[str], title: str, ratio_label: str = ""
+    curves: Mapping[str, Any],
+    lines: Mapping[str, Line],
+    pair: Sequence[str],
+    title: str,
+    ratio_label: str = "",
+    merit: str = "r50",
 ) -> Drawing:
-    """Rejection against efficiency with 68% bands and, under it, each curve over the baseline."""
+    """Rejection against efficiency with 68% bands and, under it, each curve over its baseline."""
     arrays: dict[str, np.ndarray] = {}
-    with _style():
+    with style():
         figure = Figure(figsize=(8.5, 8.5 if ratio_label else 6.5), layout="constrained")
         panels = figure.subplots(2, sharex=True, height_ratios=(3, 1.1)) if ratio_label else [figure.subplots()]
         handles, labels = [], []
@@ -117,7 +52,7 @@ def roc_figure(
                 axes.fill_between(efficiency, low, high, color=line.colour, alpha=0.14, linewidth=0)
                 if quantity == "rejection":
                     handles.append(handle)
-                    labels.append(line.label + (f" (R50 {spell(curve['r50'])})" if "r50" in curve else ""))
+                    labels.append(line.label + f" ({merit.upper()} {spell(curve[merit])})")
         rejections = np.array([x for key, x in arrays.items() if key.endswith("_rejection")])
         under_legend = np.nanmax(rejections[:, efficiency > 0.4], initial=3) ** (
             1 / max(0.94 - 0.055 * len(lines), 0.3)
@@ -131,25 +66,26 @@ def roc_figure(
             _frame_ratios(panels[1], {lines[key[:-6]]: x for key, x in arrays.items() if key.endswith("_ratio")})
             panels[1].set_ylabel(ratio_label, fontsize=13, loc="center")
         for axes in panels:
-            _log_axis(axes)
+            log_axis(axes)
     return Drawing(figure, arrays)
 
 
-def loss_figure(models: Mapping[str, Any], titles: Mapping[str, str]) -> Drawing:
+def loss_figure(models: Mapping[str, Any]) -> Drawing:
     """Training and validation loss, averaged over the classes. The untrained loss would dwarf them."""
     arrays: dict[str, np.ndarray] = {}
-    with _style():
-        rows, columns = (len(titles) + 1) // 2, min(len(titles), 2)
+    with style():
+        columns = min(len(models), 2 if len(models) <= 4 else 3)
+        rows = -(-len(models) // columns)
         figure = Figure(figsize=(3 + 4 * columns, 0.5 + 3.6 * rows), layout="constrained")
-        for index, (name, title) in enumerate(titles.items(), 1):
-            axes, history = figure.add_subplot(rows, columns, index), models[name]["history"]
+        for index, (name, model) in enumerate(models.items(), 1):
+            axes, history = figure.add_subplot(rows, columns, index), model["history"]
             arrays[f"{name}_step"] = steps = np.array([entry["step"] for entry in history])
-            for split, style in (("train", "--"), ("validation", ".-")):
+            for split, dashes in (("train", "--"), ("validation", ".-")):
                 arrays[f"{name}_{split}"] = losses = np.array([np.mean([*entry[split].values()]) for entry in history])
-                axes.plot(steps[1:], losses[1:], style, color=COLOURS[split == "validation"], label=split.capitalize())
+                axes.plot(steps[1:], losses[1:], dashes, color=COLOURS[split == "validation"], label=split.capitalize())
             axes.set(xlabel="Step", ylabel="Loss")
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-            axes.set_title(f"{title} ({models[name]['kind']})", fontsize=14, loc="left")
+            axes.set_title(f"{name} ({model['kind']})", fontsize=14, loc="left")
             if index == 1:
                 figure.legend(loc="outside lower center", ncols=2)
     return Drawing(figure, arrays)
@@ -158,7 +94,7 @@ def loss_figure(models: Mapping[str, Any], titles: Mapping[str, str]) -> Drawing
 def overlay_figure(histograms: Mapping[str, Any], labels: Mapping[str, str], title: str) -> Drawing:
     """Real and generated distributions, each over its ratio panel."""
     arrays: dict[str, np.ndarray] = {}
-    with _style():
+    with style():
         columns = min(len(labels), 3)
         rows = -(-len(labels) // columns)
         figure = Figure(figsize=(2.5 + 3.7 * columns, 0.5 + 4.2 * rows), layout="constrained")
@@ -174,7 +110,7 @@ def overlay_figure(histograms: Mapping[str, Any], labels: Mapping[str, str], tit
             top.stairs(found["generated"], edges, color=COLOURS[1], linewidth=1.6, label="Generated")
             top.set(xlim=edges[[0, -1]], ylabel="Density")
             if found["real"].any():
-                _log_axis(top)
+                log_axis(top)
             bottom.fill_between(
                 np.repeat(edges, 2)[1:-1], *np.repeat([1 - spread, 1 + spread], 2, axis=1), color="#c9cdd4", linewidth=0
             )

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from jetsurf.report.figures import COLOURS, Drawing, Line, roc_figure
+from jetsurf.report.figures import roc_figure
+from jetsurf.report.style import COLOURS, Drawing, Line
 from jetsurf.stats.estimate import spell
 
 HEADING = "Gaussian toys, where the optimum has a closed form"
@@ -12,10 +13,6 @@ SHIFTS = {
     "signal_two_sample": Line("Signal, shifted against original", COLOURS[2], "--"),
     "background_two_sample": Line("Background, original against shifted", COLOURS[3], ":"),
 }
-
-
-def model_titles(results: dict[str, Any]) -> dict[str, str]:
-    return {"flow": "Flows"}
 
 
 def answer(results: dict[str, Any]) -> list[tuple[str, str]]:

@@ -13,6 +13,7 @@ from jetsurf.base import files
 from jetsurf.report.figures import loss_figure
 from jetsurf.stats.estimate import spell
 from jetsurf.studies.summaries import passed
+from jetsurf.studies.two_sample import PREFIX
 
 PAGE = "report.html"
 RESULTS = "results.json"
@@ -24,7 +25,7 @@ def _wording(results: dict[str, Any]) -> ModuleType:
 
 def _warnings(results: dict[str, Any]) -> list[str]:
     notes = [
-        f"The {role}'s likelihood ratio does not fit its own samples (see the checks). Do not use its weighted numbers."
+        f"The ratio of the {role} does not fit its own samples (see the checks). Do not use its weighted numbers."
         for role, checks in results.get("checks", {}).items()
         if not passed(checks)
     ]
@@ -52,16 +53,17 @@ def _used_by_stages(run: dict[str, Any], part: str) -> list[dict[str, Any]]:
 def render(results: dict[str, Any]) -> dict[str, bytes]:
     """Every file of the report, by name."""
     wording = _wording(results)
-    drawings, titles = wording.figures(results), wording.model_titles(results)
-    if titles:
-        drawings["losses"] = loss_figure(results["models"], titles)
+    drawings, models = wording.figures(results), results["models"]
+    # A study may have dozens of two-sample classifiers, whose losses would crowd out the others.
+    if drawn := {name: model for name, model in models.items() if not name.startswith(PREFIX)} or models:
+        drawings["losses"] = loss_figure(drawn)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("jetsurf.report"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters["spell"], environment.globals["used_by_stages"] = spell, _used_by_stages
     images = {name: base64.b64encode(drawing.image("svg")).decode() for name, drawing in drawings.items()}
     page = environment.get_template(f"{results['study']}.html").render(
-        results=results, wording=wording, warnings=_warnings(results), titles=titles, images=images
+        results=results, wording=wording, warnings=_warnings(results), images=images
     )
     return {
         **{f"{name}.pdf": drawing.image("pdf") for name, drawing in drawings.items()},

@@ -6,7 +6,8 @@ from typing import Any
 
 from jetsurf.base import files
 from jetsurf.io.writing import check_ending
-from jetsurf.report.figures import COLOURS, FORMATS, Line, roc_figure
+from jetsurf.report.figures import roc_figure
+from jetsurf.report.style import COLOURS, FORMATS, Line
 
 
 def save_curves(curves: dict[str, Any], out: Path, *, overwrite: bool) -> None:

@@ -1,5 +1,6 @@
-"""Two samples' distributions of one quantity, and their ratio."""
+"""Distributions of one quantity in several samples."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 _BINS = 40
 
 
-def _edges(values: np.ndarray) -> np.ndarray:
+def _edges(sides: Iterable[np.ndarray]) -> np.ndarray:
+    values = np.concatenate([side[np.isfinite(side)] for side in sides])
     if not len(values):
         return np.linspace(0, 1, _BINS + 1)
     low, high = np.quantile(values, [0.001, 0.999])
@@ -29,10 +31,11 @@ def _density(values: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndar
     return share / np.diff(edges), error / np.diff(edges)
 
 
-def overlay(real: np.ndarray, generated: np.ndarray) -> dict[str, Any]:
+def overlay(real: np.ndarray, generated: np.ndarray, *, edges: np.ndarray | None = None) -> dict[str, Any]:
     """Each side has one value or one row per jet, with NaN for none. Values outside the edges count in the norm."""
     sides = [side.reshape(len(side), -1) for side in (real, generated)]
-    edges = _edges(np.concatenate([side[np.isfinite(side)] for side in sides]))
+    if edges is None:
+        edges = _edges(sides)
     (truth, truth_error), (found, found_error) = (_density(side, edges) for side in sides)
     arrays = {
         "edges": edges,
@@ -47,3 +50,17 @@ def overlay(real: np.ndarray, generated: np.ndarray) -> dict[str, Any]:
         for name, top in over_real.items()
     }
     return {name: values.tolist() for name, values in arrays.items()} | ratios
+
+
+def distributions(samples: Mapping[str, np.ndarray]) -> dict[str, list[float]]:
+    """The density of each sample, and their common `edges`."""
+    edges = _edges(samples.values())
+    return {"edges": edges.tolist()} | {name: _density(x[:, None], edges)[0].tolist() for name, x in samples.items()}
+
+
+def profile(counts: np.ndarray, values: np.ndarray) -> dict[str, list[float]]:
+    """The mean and spread of `values` at each whole number that occurs in `counts`."""
+    at, group, sizes = np.unique(counts, return_inverse=True, return_counts=True)
+    mean = np.bincount(group, values) / sizes
+    spread = np.sqrt(np.bincount(group, (values - mean[group]) ** 2) / sizes)
+    return {"at": at.tolist(), "mean": mean.tolist(), "spread": spread.tolist()}

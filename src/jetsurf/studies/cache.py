@@ -1,7 +1,8 @@
 """A study's folder: one subfolder per stage, named after everything that the stage depends on."""
 
+import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,9 @@ _DONE = "stage.json"
 
 
 class Cache:
-    def __init__(self, folder: Path, team: Team, machine: dict[str, Any]) -> None:
+    def __init__(self, folder: Path, team: Team, machine: dict[str, Any], others: Sequence[Path] = ()) -> None:
         self.folder, self.team = folder, team
+        self.others = others  # studies whose finished stages may be copied
         self.machine = machine  # kept with each stage, since a study may go on elsewhere
         self.stages: dict[str, dict[str, Any]] = {}  # those of this run, by title
 
@@ -29,8 +31,9 @@ class Cache:
         with another result renews everything after it. The title is no part of the key: studies share stages.
         """
         folder = self.folder / "stages" / f"{kind}-{files.digest(FORMAT, kind, inputs)[:16]}"
-        cached = self.team.by_leader(lambda: (folder / _DONE).exists() and (folder / output).exists())
-        say(f"{title}: done before" if cached else f"{title} ...")
+        cached = self.team.by_leader(lambda: _finished(folder, output) or self._copy(folder, output))
+        if title not in self.stages:
+            say(f"{title}: done before" if cached else f"{title} ...")
         if not cached:
             started = time.monotonic()
             make(folder / output)
@@ -41,9 +44,30 @@ class Cache:
         self.stages[title] = {"path": path} | {name: record[name] for name in ("seconds", "versions", "hardware")}
         return folder / output
 
+    def _copy(self, folder: Path, output: str) -> bool:
+        """Take the stage from another study, if one has it. It arrives whole or not at all."""
+        for source in (other / "stages" / folder.name for other in self.others):
+            if _finished(source, output):
+                draft = folder.with_name(f".{folder.name}.copy")
+                shutil.rmtree(draft, ignore_errors=True)
+                shutil.copytree(source, draft)
+                shutil.rmtree(folder, ignore_errors=True)
+                draft.rename(folder)
+                return True
+        return False
+
+
+def _finished(folder: Path, output: str) -> bool:
+    return (folder / _DONE).exists() and (folder / output).exists()
+
 
 @contextmanager
-def open_cache(folder: Path, team: Team, machine: dict[str, Any]) -> Iterator[Cache]:
+def open_cache(folder: Path, team: Team, machine: dict[str, Any], others: Sequence[Path]) -> Iterator[Cache]:
+    for other in others:
+        if not (other / MARKER).exists():
+            raise JetsurfError(f"{other} is not a study's folder, so nothing can be reused from it")
+        files.read_versioned(other / MARKER, FORMAT)
+
     def claim() -> None:
         if (folder / MARKER).exists():
             files.read_versioned(folder / MARKER, FORMAT)
@@ -55,4 +79,4 @@ def open_cache(folder: Path, team: Team, machine: dict[str, Any]) -> Iterator[Ca
 
     with team.owning(folder):
         team.by_leader(claim)
-        yield Cache(folder, team, machine)
+        yield Cache(folder, team, machine, others)

@@ -13,14 +13,14 @@ from jetsurf.jets import Jets, concatenate
 from jetsurf.jets.classes import class_key
 from jetsurf.jets.identity import lottery
 from jetsurf.models.tagger import Tagger
-from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.histograms import overlay
-from jetsurf.stats.roc import roc
-from jetsurf.studies.definition import StudySettings, summarise_model
+from jetsurf.studies.definition import StudySettings
 from jetsurf.studies.observables import Observables, distances
-from jetsurf.studies.stages import Sample, Stages
+from jetsurf.studies.selection import Sample, Split
+from jetsurf.studies.stages import Stages
+from jetsurf.studies.summaries import auc
+from jetsurf.studies.two_sample import classifier_test
 
-PAIR = ("real", "generated")
 _FEWEST_JETS = 100
 
 
@@ -90,25 +90,17 @@ def choose_jets(name: str, sides: tuple[JetStream, JetStream], settings: Compare
 
 
 def _classifier_test(stages: Stages, settings: CompareSettings, name: str, sides: tuple[Jets, Jets]) -> dict[str, Any]:
-    jets = concatenate([Jets(*side.columns, label, cap=settings.cap) for side, label in zip(sides, PAIR, strict=True)])
-    jets = jets.leading(jets.pt.shape[1])
-    held_out = lottery(jets.ids, settings.seed, "test") < settings.test_fraction
-    train, test = (
-        Sample(source, source.census.fingerprint) for source in map(JetStream.of, (jets[~held_out], jets[held_out]))
-    )
-    tagger = stages.train(f"Train a tagger to tell real from generated {name} jets", settings.recipe("tagger"), train)
-    scores = stages.score(f"Score held-out {name} jets", tagger, test).scores.scores
-    curve = roc(*scores)
-    return {
-        "auc": Estimate.linear(curve.auc, curve.auc_error).to_json(),
-        "test_jets": len(scores[0]) + len(scores[1]),
-        "log_weight": overlay(*scores),
-        "model": summarise_model(tagger),
-    }
+    splits, slots = [], max(side.pt.shape[1] for side in sides)
+    for side in sides:
+        jets = side.replace(cap=slots)
+        held_out = lottery(jets.ids, settings.seed, "test") < settings.test_fraction
+        splits.append(Split(Sample.of(jets[~held_out]), Sample.of(jets[held_out])))
+    curve = classifier_test(stages, f"{name} jets", settings.recipe("tagger"), splits[0], splits[1])
+    return {"auc": auc(curve), "test_jets": sum(curve.sizes), "log_weight": overlay(*curve.scores)}
 
 
 def run(stages: Stages, settings: CompareSettings, chosen: dict[str, tuple[Jets, Jets, Jets]]) -> dict[str, Any]:
-    classes, models = {}, {}
+    classes = {}
     for name, jets in chosen.items():
         real, generated, other_real = map(Observables, jets)
         theirs = generated.for_histograms()
@@ -122,6 +114,5 @@ def run(stages: Stages, settings: CompareSettings, chosen: dict[str, tuple[Jets,
             "classifier": None,
         }
         if settings.classifier:
-            classes[name]["classifier"] = test = _classifier_test(stages, settings, name, jets[:2])
-            models[name] = test.pop("model")
-    return {"classes": classes, "models": models}
+            classes[name]["classifier"] = _classifier_test(stages, settings, name, jets[:2])
+    return {"classes": classes}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -12,8 +12,12 @@ from jetsurf.base.settings import Settings
 from jetsurf.jets import Jets
 from jetsurf.models.model import Model
 from jetsurf.models.registry import check_size
-from jetsurf.studies.stages import Sample, Stages
+from jetsurf.studies.selection import Sample
+from jetsurf.studies.stages import Stages
 from jetsurf.training.settings import Recipe
+
+Share = Annotated[float, Field(gt=0, le=1)]
+TestJets = Annotated[int, Field(ge=20, le=10_000_000)]
 
 
 class StudySettings(Settings):
@@ -31,7 +35,7 @@ class StudySettings(Settings):
             recipe = Recipe.resolve(kind, preset, changes | {"cap": self.cap})
             check_size(recipe.kind, recipe.model, 2)
             if not issubclass(recipe.kind, interface):
-                raise JetsurfError(f"{kind} is not a {interface.__name__.lower()}")
+                raise JetsurfError(f"{kind} is not a {interface.noun}")
         except JetsurfError as error:
             raise JetsurfError(f"[{role}] {error}") from None
         return recipe
@@ -53,16 +57,3 @@ class Study:
     presets: dict[str, dict[str, Any]]
     run: Callable[[Stages, Any, Sample], dict[str, Any]]
     own_data: Callable[[Any], Jets] | None = None  # for a study that takes none from the user
-
-
-def summarise_model(model: Model) -> dict[str, Any]:
-    """All but the timings, which differ from run to run."""
-    record = {name: value for name, value in model.record.items() if name != "seconds"}
-    history = [{name: value for name, value in entry.items() if name != "seconds"} for entry in record["history"]]
-    return record | {
-        "kind": model.kind,
-        "fingerprint": model.fingerprint,
-        "parameters": sum(weights.numel() for weights in model.parameters()),
-        "settings": model.settings.model_dump(mode="json") | record["settings"],
-        "history": history,
-    }

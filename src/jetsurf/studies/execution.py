@@ -2,7 +2,7 @@
 
 import os
 import platform
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -23,7 +23,9 @@ from jetsurf.studies import compare
 from jetsurf.studies.cache import open_cache
 from jetsurf.studies.definition import StudySettings
 from jetsurf.studies.plan import Plan, over_preset
-from jetsurf.studies.stages import Sample, Stages
+from jetsurf.studies.selection import Sample
+from jetsurf.studies.stages import Stages
+from jetsurf.studies.two_sample import SIDES
 from jetsurf.training.curves import check_tensorboard
 from jetsurf.training.team import Team
 
@@ -103,21 +105,24 @@ def prepare_comparison(real: Any, generated: Any, changes: Mapping[str, Any], te
     facts = {
         "cap": settings.cap if settings.cap < limits.CONSTITUENTS else None,
         "data": {
-            "jets": {side: census.jets for side, census in zip(compare.PAIR, censuses, strict=True)},
+            "jets": {side: census.jets for side, census in zip(SIDES, censuses, strict=True)},
             "fingerprint": digest(*(census.fingerprint for census in censuses)),
         },
     }
-    return Work("compare", settings, compare.PAIR, facts, lambda stages: compare.run(stages, settings, chosen))
+    return Work("compare", settings, SIDES, facts, lambda stages: compare.run(stages, settings, chosen))
 
 
-def execute(work: Work, out: Path, device: str, tensorboard: bool, publish: Publish) -> dict[str, Any]:
+def execute(
+    work: Work, out: Path, device: str, tensorboard: bool, publish: Publish, reuse: Sequence[Path] = ()
+) -> dict[str, Any]:
     """Run the stages that are missing, and `publish` the results while the folder is still held."""
     chosen, team = choose_device(device), Team.join(device)
     if tensorboard:
         check_tensorboard()
     machine = _machine(chosen, team)
-    with open_cache(out, team, machine) as cache:
-        findings = work.recipe(Stages(cache, work.pair, work.settings.seed, device, tensorboard))
+    with open_cache(out, team, machine, reuse) as cache:
+        stages = Stages(cache, work.pair, work.settings.seed, device, tensorboard)
+        findings = work.recipe(stages)
         run = machine | {"stages": cache.stages}
         settings = work.settings.record()
         results = {
@@ -125,6 +130,7 @@ def execute(work: Work, out: Path, device: str, tensorboard: bool, publish: Publ
             "study": work.name,
             **work.facts,
             **findings,
+            "models": stages.models,
             "settings": settings,
             "run": run,
         }

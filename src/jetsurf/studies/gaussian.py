@@ -13,8 +13,9 @@ from jetsurf.models.gaussian_toy import DIMENSIONS, ToyFlow, as_columns
 from jetsurf.stats import gaussians
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.roc import roc
-from jetsurf.studies.definition import Study, TwoClassSettings, summarise_model
-from jetsurf.studies.stages import Sample, Stages
+from jetsurf.studies.definition import Study, TwoClassSettings
+from jetsurf.studies.selection import Sample
+from jetsurf.studies.stages import Stages
 from jetsurf.studies.summaries import EFFICIENCIES, optional, summarise_checks, summarise_curve, weighted_curve
 
 FLOW_MEANS = (0.4, -0.4)
@@ -83,7 +84,7 @@ def run(stages: Stages, settings: GaussianSettings, data: Sample) -> dict[str, A
         points = _draw(settings, name, means, settings.shift_points)
         shifts[name] = roc(*(gaussians.log_ratio(side.astype(float), *means) for side in points), exact=True)
 
-    flow = stages.train("Train the flows", settings.recipe("flow"), data)
+    flow = stages.train("flow", settings.recipe("flow"), data)
     scores = stages.score(
         "Score their samples", flow, stages.sample("Sample the flows", flow, settings.test_points, "test")
     ).scores
@@ -102,7 +103,6 @@ def run(stages: Stages, settings: GaussianSettings, data: Sample) -> dict[str, A
         "closed_forms": {name: _closed_form(means) for name, means in SHIFT_MEANS.items()} | {"flow": exact},
         "flow": summary | {"over_baseline": {"rejection": ratio}},
         "checks": {"flow": summarise_checks(curve)},
-        "models": {"flow": summarise_model(flow)},
     }
 
 

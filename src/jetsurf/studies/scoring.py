@@ -1,7 +1,7 @@
 """Scoring to a file, in shards, with the record of whether the scores are their jets' exact ratio."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -56,19 +56,23 @@ def score_to_file(
     model: Model,
     source: JetStream,
     out: Path,
+    classes: Sequence[str | None],
     *,
     worker: Worker,
-    signal: str | None = None,
-    background: str | None = None,
     top_k: int | None = None,
     overwrite: bool = False,
 ) -> bool:
-    """Write a row for every jet, in the input's order. Says whether all are done."""
+    """Write a row for every jet, in the input's order. Says whether all are done.
+
+    `classes` are the signal and the background, either of which may be None, or one class for its ln p alone.
+    """
     check_ending(out, WRITERS)
     if top_k is not None and not isinstance(model, Density):
         raise JetsurfError(f"top_k needs a model of tokens, and {model.kind} is not one")
-    alone = len(model.classes) == 1 and signal is None and background is None
-    pair = model.classes if alone else choose_pair(model.classes, signal, background)
+    if len(model.classes) == 1 and not any(classes):
+        classes = model.classes
+    alone = len(classes) == 1
+    pair = (str(classes[0]),) if alone else choose_pair(model.classes, *classes)
     census = worker.team.census(source)
     exact = not alone and drawn_from(model, census, pair, top_k)
     key = files.digest("score", model.fingerprint, census.fingerprint, pair, top_k, exact)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from jetsurf.io.score_reading import LabelledScores
 from jetsurf.stats.checks import FAILING_PULL, agreement, calibration
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.roc import Curve, roc
+
+if TYPE_CHECKING:  # `jetsurf roc` must not wait for torch
+    from jetsurf.models.model import Model
 
 EFFICIENCIES = [step / 100 for step in range(10, 100)]
 
@@ -47,7 +50,7 @@ def summarise_curve(
         "method": "weighted" if curve.weighted else "counted",
         "signal_jets": curve.sizes[0],
         "background_jets": curve.sizes[1],
-        "auc": Estimate.linear(curve.auc, curve.auc_error).to_json(),
+        "auc": auc(curve),
         **{name: curve.rejection(efficiency).to_json() for name, efficiency in points.items()},
         "counted": {name: counted.rejection(efficiency).to_json() for name, efficiency in points.items()},
         "efficiency": EFFICIENCIES,
@@ -79,3 +82,20 @@ def passed(checks: dict[str, Any]) -> bool:
 
 def mean(values: np.ndarray) -> dict[str, Any]:
     return Estimate.linear(values.mean(), values.std(ddof=1) / math.sqrt(len(values))).to_json() | {"jets": len(values)}
+
+
+def auc(curve: Curve) -> dict[str, Any]:
+    return Estimate.linear(curve.auc, curve.auc_error).to_json()
+
+
+def summarise_model(model: "Model") -> dict[str, Any]:
+    """All but the timings, which differ from run to run."""
+    record = {name: value for name, value in model.record.items() if name != "seconds"}
+    history = [{name: value for name, value in entry.items() if name != "seconds"} for entry in record["history"]]
+    return record | {
+        "kind": model.kind,
+        "fingerprint": model.fingerprint,
+        "parameters": sum(weights.numel() for weights in model.parameters()),
+        "settings": model.settings.model_dump(mode="json") | record["settings"],
+        "history": history,
+    }

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -77,6 +77,16 @@ class Recipe:
             model,
             model.Settings.parse({name: value for name, value in values.items() if name in own}),
             TrainingSettings.parse({name: value for name, value in values.items() if name not in own}),
+        )
+
+    def trained_with(self, **changes: Any) -> Self:
+        return replace(self, training=TrainingSettings.parse(overlay(self.training.model_dump(), changes)))
+
+    def for_share(self, share: float) -> Self:
+        """As many epochs over a share of the jets."""
+        steps, minutes = self.training.steps, self.training.minutes
+        return self.trained_with(
+            steps=steps and math.ceil(round(steps * share, 6)), minutes=minutes and minutes * share
         )
 
     def changed(self) -> dict[str, Any]:

@@ -1,0 +1,8 @@
+"""The words and figures of the SURF study."""
+
+from jetsurf.report.surf.answers import answer
+from jetsurf.report.surf.drawings import figures, lines
+
+__all__ = ["HEADING", "answer", "figures", "lines"]
+
+HEADING = "How far is the tagger from the best possible one?"

@@ -1,0 +1,43 @@
+"""Any score's ROC on held-out jets is a lower bound on the true optimum. Validation jets choose the score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from jetsurf.models.density import Density
+from jetsurf.models.model import Model
+from jetsurf.stats.roc import Curve, roc
+from jetsurf.studies.selection import Sample
+from jetsurf.studies.stages import Stages
+from jetsurf.studies.summaries import mean, summarise_curve
+
+
+@dataclass(frozen=True)
+class Bound:
+    validation_auc: dict[str, float]
+    curves: dict[str, Curve]  # on test jets
+    mean_log_prob: dict[str, Any]
+
+    @property
+    def best(self) -> str:
+        return max(self.validation_auc, key=self.validation_auc.__getitem__)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "bounding_score": self.best,
+            "r50_lower_limit": self.curves[self.best].rejection(0.5).lower_limit,
+            "validation_auc": self.validation_auc,
+            "curves": {name: summarise_curve(curve) for name, curve in self.curves.items()},
+            "mean_log_prob": self.mean_log_prob,
+        }
+
+
+def lower_bound(stages: Stages, models: Mapping[str, Model], validation: Sample, test: Sample) -> Bound:
+    bound = Bound({}, {}, {})
+    for name, model in models.items():
+        chosen_on = stages.score(f"Score validation data with the {name}", model, validation)
+        tested = stages.score(f"Score test data with the {name}", model, test)
+        bound.validation_auc[name], bound.curves[name] = roc(*chosen_on.scores.scores).auc, roc(*tested.scores.scores)
+        if isinstance(model, Density):
+            bound.mean_log_prob[name] = {jet_class: mean(tested.log_prob(jet_class)) for jet_class in stages.pair}
+    return bound
