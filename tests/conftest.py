@@ -3,7 +3,7 @@ from functools import cache
 import hypothesis
 import pytest
 import torch
-from support import TINY, toy_jets
+from support import TINY, VARIANTS, toy_jets
 
 import jetsurf
 from jetsurf.cli import main
@@ -27,12 +27,13 @@ def jet_file(jets, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model_folder(jets, tmp_path_factory):
-    """Train a tiny model of a kind and cap once, and give its folder."""
+    """Train a tiny model of a kind or variant, and a cap once, and give its folder."""
 
     @cache
     def folder(kind, cap=5):
         out = tmp_path_factory.mktemp("model")
-        jetsurf.train(kind, jets.leading(cap), out, steps=150, learning_rate=1e-2, **TINY[kind])
+        kind, changes = VARIANTS.get(kind, (kind, {}))
+        jetsurf.train(kind, jets.leading(cap), out, steps=150, learning_rate=1e-2, **TINY[kind] | changes)
         return out
 
     return folder

@@ -1,10 +1,13 @@
 """Toy jets and tiny models for the tests."""
 
+import functools
 import json
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -25,9 +28,17 @@ TINY = {
     "pet": _TRANSFORMER | {"edge_width": 8, "neighbours": 3} | _QUICK,
     "binned": _TRANSFORMER | {"pt_bins": 4, "angle_bins": 3, "training_cap": 4} | _QUICK,
     "particlenet": {"layers": 2, "width": 8, "neighbours": 3, "head_width": 16} | _QUICK,
+    "continuous": _TRANSFORMER | _QUICK,
+    "transformer-fm": _TRANSFORMER | {"layers": 1} | _QUICK,
+    "tagger": {"layers": 1, "width": 8, "neighbours": 3} | _QUICK,
 }
-DENSITIES = ["epic-fm", "gpt", "binned"]
-TAGGERS = ["pet", "particlenet"]
+DENSITIES = ["epic-fm", "gpt", "binned", "continuous", "transformer-fm"]
+TAGGERS = ["pet", "particlenet", "tagger"]
+# Settings that make another model of a kind, as (kind, changes).
+VARIANTS = {
+    "shared gpt": ("gpt", {"shared": True}),
+    "chain binned": ("binned", {"head": "chain", "shared": True}),
+}
 
 TINY_STUDY = {
     "parts": "inflation",
@@ -107,6 +118,11 @@ def oracle(module):
     """Import part of energyflow or jetnet, or skip. Nothing that is compared needs their `wasserstein`."""
     sys.modules.setdefault("wasserstein", mock.MagicMock())
     return pytest.importorskip(module)
+
+
+@functools.cache
+def example(name):
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "examples" / f"{name}.py")))
 
 
 def as_toml(settings):

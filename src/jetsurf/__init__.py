@@ -10,19 +10,29 @@ if TYPE_CHECKING:
     from jetsurf.io.fetch import fetch
     from jetsurf.io.reading import read, stream
     from jetsurf.jets import Jets
+    from jetsurf.models.density import Density
+    from jetsurf.models.registry import register
     from jetsurf.models.storage import load
+    from jetsurf.models.tagger import Tagger
     from jetsurf.stats.roc import roc
+    from jetsurf.studies.export import export
+    from jetsurf.studies.gap import gap
     from jetsurf.training.run import train
     from jetsurf.workflow import compare, demo, study
 
 # Imported on first use, so that `jetsurf --help` and the readers never wait for torch.
 _HOMES = {
+    "Density": "models.density",
     "Jets": "jets",
+    "Tagger": "models.tagger",
     "compare": "workflow",
     "demo": "workflow",
+    "export": "studies.export",
     "fetch": "io.fetch",
+    "gap": "studies.gap",
     "load": "models.storage",
     "read": "io.reading",
+    "register": "models.registry",
     "roc": "stats.roc",
     "stream": "io.reading",
     "study": "workflow",
@@ -30,14 +40,19 @@ _HOMES = {
 }
 
 __all__ = [
+    "Density",
     "Jets",
     "JetsurfError",
+    "Tagger",
     "__version__",
     "compare",
     "demo",
+    "export",
     "fetch",
+    "gap",
     "load",
     "read",
+    "register",
     "roc",
     "stream",
     "study",

@@ -11,9 +11,12 @@ import jetsurf
 from jetsurf import JetsurfError
 from jetsurf.base.errors import DivergenceError
 from jetsurf.base.files import owning
+from jetsurf.training.averaging import Average
 from jetsurf.training.loop import Trainer
 from jetsurf.training.optimizers import Muon
 from jetsurf.training.settings import TrainingSettings
+
+KEY = "network.output.0.weight"
 
 
 def at_step(monkeypatch, when, action):
@@ -32,7 +35,7 @@ def at_step(monkeypatch, when, action):
 @pytest.mark.parametrize("kind", TINY)
 def test_a_stopped_run_ends_with_the_same_weights(kind, jets, tmp_path, monkeypatch):
     settings = TINY[kind] | {"steps": 45, "validate_every": 20, "precision": "auto", "device": "cpu"}
-    settings |= {} if kind == "epic-fm" else {"dropout": 0.1}
+    settings |= {} if kind in ("epic-fm", "tagger") else {"dropout": 0.1}
     whole = jetsurf.train(kind, jets, **settings)
     for step, number, ending in ((7, signal.SIGINT, KeyboardInterrupt), (33, signal.SIGTERM, SystemExit)):
         at_step(monkeypatch, step, lambda _, number=number: os.kill(os.getpid(), number))
@@ -81,6 +84,21 @@ def test_the_same_call_returns_the_model_and_another_is_refused(jets, jet_file, 
             jetsurf.train("gpt", data, tmp_path, **settings | changes)
     with owning(tmp_path), pytest.raises(JetsurfError, match="another run is working"):
         jetsurf.train("gpt", jets, tmp_path, **settings)
+
+
+def test_steps_and_epochs_limit_each_other(jets):
+    done = [jetsurf.train("pet", jets, steps=steps, epochs=0.25, **TINY["pet"]).record["steps"] for steps in (3, 30)]
+    assert done == [3, 7]
+
+
+def test_the_kept_weights_are_the_running_mean(jets, monkeypatch):
+    seen, update = [], Average.update
+    monkeypatch.setattr(Average, "update", lambda self, step: seen.append(self.live[KEY].clone()) or update(self, step))
+    model = jetsurf.train("pet", jets, steps=40, average=0.25, **TINY["pet"])
+    # The first weights count for nothing by now, and step k in proportion to (k + 1) (k + 2) (k + 3).
+    shares = np.array([(k + 1) * (k + 2) * (k + 3) for k in range(1, 41)], dtype=np.float32)
+    expected = torch.stack(seen).T @ torch.tensor(shares / shares.sum())
+    torch.testing.assert_close(model.state_dict()[KEY], expected, atol=1e-5, rtol=1e-3)
 
 
 def test_a_folder_of_other_files_is_left_alone(jets, tmp_path):

@@ -8,7 +8,7 @@ import typer
 
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.version import __version__
-from jetsurf.cli import data, models, studies
+from jetsurf.cli import curves, data, models, studies
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
@@ -17,7 +17,9 @@ for command in (
     models.train,
     models.sample,
     models.score,
-    studies.roc,
+    curves.roc,
+    studies.export,
+    curves.gap,
     studies.compare,
     data.inspect,
     data.convert,

@@ -1,6 +1,5 @@
-"""`demo`, `study`, `compare` and `roc`."""
+"""`demo`, `study`, `compare` and `export`."""
 
-import json
 import os
 from pathlib import Path
 from typing import Annotated, Any
@@ -31,14 +30,15 @@ def demo(
 
 
 def study(
-    name: Annotated[str, Argument(help="surf, language, gaussian, or a TOML file of your own.")],
+    name: Annotated[str, Argument(help="limit, surf, language, gaussian, or a TOML file of your own.")],
     out: Out,
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="MORE_DATA")] = None,
     data: Annotated[list[str] | None, Option(metavar="FILES...", help="Files, folders or globs of jets.")] = None,
     preset: Annotated[str | None, Option(help="small or paper.  [default: small]")] = None,
-    parts: Annotated[
-        str | None, Option(help="The parts of surf to run, as in inflation,sizes.  [default: all]")
-    ] = None,
+    parts: Annotated[str | None, Option(help="Run only these parts, as in inflation,sizes.")] = None,
+    scans: Annotated[str | None, Option(help="For limit, also any of power,regions,sizes,caps.")] = None,
+    jet_pt: Annotated[str | None, Option(metavar="LOW,HIGH", help="Keep only the jets in this window, in GeV.")] = None,
+    jet_mass: Annotated[str | None, Option(metavar="LOW,HIGH", help="The same for the jet's mass.")] = None,
     reuse: Annotated[list[Path] | None, Option(help="Another study's folder, to copy finished stages from.")] = None,
     signal: o.Signal = None,
     background: o.Background = None,
@@ -54,7 +54,8 @@ def study(
     """Run a whole study, and write its report."""
     import jetsurf
 
-    settings = {"preset": preset, "parts": parts, "signal": signal, "background": background, "seed": seed}
+    settings: dict[str, Any] = {"preset": preset, "signal": signal, "background": background, "seed": seed}
+    settings |= {"parts": parts, "scans": scans, "jet_pt": jet_pt, "jet_mass": jet_mass}
     settings |= o.reading_options(classes, columns, label, tree)
     settings |= o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS)
     paths = [*(data or ()), *(more or ())]
@@ -82,43 +83,21 @@ def compare(
     _conclude(jetsurf.compare(*sides, out=out, device=device, **settings), out)
 
 
-def roc(
-    files: Annotated[list[Path], Argument(help="Files of labelled scores, or the signal's and the background's.")],
-    out: Annotated[Path | None, Option(help="Draw the curves to a .pdf, .png or .svg file.")] = None,
-    efficiency: Annotated[
-        list[float] | None, Option(help="A working point. Can be repeated.  [default: 0.3, 0.5]")
-    ] = None,
+def export(
+    model: Annotated[Path, Argument(help="A density's folder, or that of a limit or surf study.")],
+    out: Annotated[Path, Option(help="A new folder for the training file and the test file.")],
+    train_jets: Annotated[int, Option(help="Per class.")] = 100_000,
+    test_jets: Annotated[int, Option(help="Per class.")] = 10_000,
+    file_format: Annotated[str, Option("--format", help="root or parquet.")] = "root",
     signal: o.Signal = None,
     background: o.Background = None,
-    score: Annotated[str | None, Option(help="The column of scores.")] = None,
-    label: Annotated[str | None, Option(help="The column of labels.")] = None,
-    tree: o.Tree = None,
-    as_json: o.Json = False,
-    overwrite: o.Overwrite = False,
+    seed: o.Seed = None,
+    device: o.Device = "auto",
 ) -> None:
-    """Give the AUC and rejections of score files, with errors."""
-    from jetsurf.io.score_reading import Choice
-    from jetsurf.stats.estimate import spell
-    from jetsurf.studies.score_curves import compare_scores
+    """Write surrogate jets with their exact ratio, for a tagger of your own."""
+    import jetsurf
+    from jetsurf.base.progress import say
 
-    points = efficiency or [0.3, 0.5]
-    curves = compare_scores(files, Choice(signal, background, score, label, tree), points)
-    if out is not None:
-        from jetsurf.report.score_curves import save_curves
-
-        save_curves(curves, out, overwrite=overwrite)
-    if as_json:
-        print(json.dumps(curves, allow_nan=False))
-        return
-    for name, curve in curves.items():
-        sizes = f"{curve['signal_jets']:,} {curve['signal']} and {curve['background_jets']:,} {curve['background']}"
-        print(f"{name}: signal and background are {sizes} jets\n  AUC {spell(curve['auc'])}")
-        if curve["auc"]["high"] < 0.5:
-            print("  The score is higher for the background. If that is not meant, swap them with --signal.")
-        for point, counted in curve["counted"].items():
-            line = f"{spell(counted)} counted ({counted['jets']:,} jets pass)"
-            if curve[point]["weighted"]:
-                line = f"{spell(curve[point])} weighted, {line}"
-            if ratios := curve.get("over_baseline"):
-                line += f"; {spell(ratios[point])} of the first file's" + ", paired" * ratios["paired"]
-            print(f"  {point.upper()} {line}")
+    options: dict[str, Any] = {"signal": signal, "background": background, "seed": seed or 0, "device": device}
+    paths = jetsurf.export(model, out, train_jets=train_jets, test_jets=test_jets, file_format=file_format, **options)
+    say(f"Train on {paths['train']}, score {paths['test']} in its order, and give the scores to `jetsurf gap`.")

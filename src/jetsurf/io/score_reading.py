@@ -48,6 +48,7 @@ class LabelledScores:
     scores: Pair
     exact: bool = False  # the file's record shows that these are the log ratio of their jets' own densities
     ids: Pair | None = None
+    is_signal: np.ndarray | None = None  # of the file's rows that belong to either class
 
 
 @dataclass(frozen=True)
@@ -200,7 +201,7 @@ def _interpret(table: Table, choice: Choice) -> LabelledScores | OneClass:
     if turned and choice.score in (None, "score"):
         split = -split[0], -split[1]
     ids = (columns[JET_ID][rows[0]], columns[JET_ID][rows[1]]) if JET_ID in columns.names else None
-    return LabelledScores(pair, split, exact, ids)
+    return LabelledScores(pair, split, exact, ids, rows[0][rows[0] | rows[1]])
 
 
 def read_scores(path: Path, choice: Choice) -> LabelledScores | OneClass:

@@ -21,6 +21,9 @@ JET_ID = "jet_id"
 CONSTITUENTS = "constituents"
 ROLES = ("signal", "background")
 
+# In an export's folder: its description, and the exact scores of its test file.
+EXPORT, EXPORT_FORMAT, EXPORTED_TRUTH = "export.json", 1, "test_ratio.parquet"
+
 
 def seal(signal: np.ndarray, background: np.ndarray) -> list[int]:
     """Sums that change when a score is edited, dropped or relabelled, and add up over pieces."""

@@ -38,6 +38,13 @@ class Census:
     def classes(self) -> tuple[str, ...]:
         return tuple(self.counts)
 
+    def check_labelled(self) -> None:
+        if self.unlabelled:
+            raise JetsurfError(
+                f"{self.unlabelled:,} jets have no class; give their file one, as in qcd=FILE "
+                "or jetsurf.read(FILE, label='qcd')"
+            )
+
 
 class JetStream:
     """Gives the same `Jets`, piece by piece, each time it is iterated. Each piece names its own classes."""
@@ -121,13 +128,6 @@ class JetStream:
             origins=frozenset(origins),
             fingerprint=digest(content.hexdigest(), cap),
         )
-
-    def check_labelled(self) -> None:
-        if self.census.unlabelled:
-            raise JetsurfError(
-                f"{self.census.unlabelled:,} jets have no class; give their file one, as in qcd=FILE "
-                "or jetsurf.read(FILE, label='qcd')"
-            )
 
 
 def only_classes(jets: Jets, classes: Sequence[str]) -> Jets:

@@ -3,7 +3,7 @@
 Every exported jet lies along η = φ = 0 and has massless constituents, whatever its class and source.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from jetsurf.jets.arrange import Ragged
 from jetsurf.jets.classes import JETCLASS_LABELS, class_key
 
 Columns = dict[str, np.ndarray | Ragged]
+PerJet = Mapping[str, np.ndarray]
 
 
 def _compact_columns(jets: Jets, classes: Sequence[str]) -> Columns:
@@ -69,19 +70,14 @@ def write_parquet_pieces(path: Path, pieces: Iterable[Columns], description: str
         writer.add_key_value_metadata({DESCRIPTION_KEY: description})
 
 
-def _write_parquet(path: Path, pieces: Iterator[Jets], census: Census, description: str) -> None:
-    write_parquet_pieces(path, (jetclass_columns(jets, census.classes) for jets in pieces), description)
-
-
-def _write_root(path: Path, pieces: Iterator[Jets], census: Census, description: str) -> None:
+def _write_root(path: Path, pieces: Iterable[Columns], description: str) -> None:
     import awkward as ak
     import uproot
 
     with path.open("w+b") as raw, uproot.recreate(raw, compression=uproot.ZLIB(1)) as file:
         file[DESCRIPTION_KEY] = description
         tree = None
-        for jets in pieces:
-            columns = jetclass_columns(jets, census.classes)
+        for columns in pieces:
             arrays = {name: ak.unflatten(*x) if isinstance(x, Ragged) else x for name, x in columns.items()}
             if tree is None:
                 types = {name: x.type.content if isinstance(x, ak.Array) else x.dtype for name, x in arrays.items()}
@@ -108,18 +104,35 @@ def _write_omnilearned(path: Path, pieces: Iterator[Jets], census: Census, descr
             start = rows.stop
 
 
-_WRITERS = {".parquet": _write_parquet, ".root": _write_root, ".h5": _write_omnilearned, ".hdf5": _write_omnilearned}
+def _jetclass_pieces(pieces: Iterator[Jets], classes: Sequence[str], per_jet: PerJet) -> Iterator[Columns]:
+    start = 0
+    for jets in pieces:
+        yield jetclass_columns(jets, classes) | {name: x[start : start + len(jets)] for name, x in per_jet.items()}
+        start += len(jets)
 
 
-def check_ending(path: Path, endings: Iterable[str] = _WRITERS) -> None:
+_JETCLASS_WRITERS = {".parquet": write_parquet_pieces, ".root": _write_root}
+_ENDINGS = (*_JETCLASS_WRITERS, ".h5", ".hdf5")
+
+
+def check_ending(path: Path, endings: Iterable[str] = _ENDINGS) -> None:
     if path.suffix.lower() not in endings:
         raise JetsurfError(f"{path}: the name must end in one of {', '.join(endings)}")
 
 
 def write(
-    jets: Jets | JetStream, path: files.PathLike, *, overwrite: bool = False, compact: bool = False, **notes: Any
+    jets: Jets | JetStream,
+    path: files.PathLike,
+    *,
+    overwrite: bool = False,
+    compact: bool = False,
+    per_jet: PerJet | None = None,
+    **notes: Any,
 ) -> None:
-    """Write in the format that the name's ending gives. `notes` join the description stored in the file."""
+    """Write in the format that the name's ending gives. `notes` join the description stored in the file.
+
+    `per_jet` are further columns beside JetClass's.
+    """
     path = files.as_path(path)
     check_ending(path)
     files.refuse_existing(path, overwrite)
@@ -131,5 +144,7 @@ def write(
         pieces = source.in_blocks(2 * CHUNK)
         if compact:
             write_parquet_pieces(draft, (_compact_columns(jets, census.classes) for jets in pieces), description)
+        elif writer := _JETCLASS_WRITERS.get(path.suffix.lower()):
+            writer(draft, _jetclass_pieces(pieces, census.classes, per_jet or {}), description)
         else:
-            _WRITERS[path.suffix.lower()](draft, pieces, census, description)
+            _write_omnilearned(draft, pieces, census, description)

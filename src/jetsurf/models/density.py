@@ -1,7 +1,5 @@
 """The interface of every generative model with an exact likelihood."""
 
-from typing import ClassVar
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -29,12 +27,12 @@ class Density(Model):
     `log_prob` is in nats, for the leading `cap` constituents as a list in random order, in the coordinates
     (ln pT/GeV, Δη, Δφ), times the probability of their number.
 
-    A kind of density defines `draw`, `evaluate` and the two batch sizes.
+    A kind of density sets `uniforms_per_constituent`, and defines `draw` and `evaluate`.
     """
 
     noun = "density"
-    uniforms_per_constituent: ClassVar[int]
-    has_top_k: ClassVar[bool] = False
+    uniforms_per_constituent: int
+    has_top_k = False
 
     def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
         """Turn `uniform` numbers, (jets, cap, uniforms_per_constituent), into padded (pT, Δη, Δφ) and ln p."""
@@ -45,16 +43,15 @@ class Density(Model):
         raise NotImplementedError
 
     def sampling_batch(self) -> int:
-        raise NotImplementedError
-
-    def scoring_batch(self) -> int:
-        raise NotImplementedError
+        return self.scoring_batch()
 
     def check_top_k(self, top_k: int | None) -> int | None:
         if top_k is None:
             return None
         if not self.has_top_k:
-            raise JetsurfError(f"top_k needs a model of tokens, and {self.kind} is not one")
+            raise JetsurfError(
+                f"top_k needs a model of tokens with one head over all voxels, and this {self.kind} is not one"
+            )
         return whole_number(top_k, "top_k", 1)
 
     def sample(self, count: int, jet_class: str, *, seed: int = 0, top_k: int | None = None) -> Jets:

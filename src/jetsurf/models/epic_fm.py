@@ -61,11 +61,8 @@ class EpicFm(Flow):
     def divergence(self, x: Tensor, t: Tensor, label: Tensor, mask: Tensor) -> Tensor:
         return divergence(self.network, x, t, label, mask)
 
-    def sampling_batch(self) -> int:
-        return batch_size(self.device, self.cap * self.settings.width)
-
     def scoring_batch(self) -> int:
-        return self.sampling_batch()
+        return batch_size(self.device, self.cap * self.settings.width)
 
     def divergence_batch(self) -> int:
         return batch_size(self.device, self.cap * self.settings.width * self.settings.global_width, 3 * 2**19)

@@ -16,6 +16,7 @@ from jetsurf.jets import Jets, class_index
 from jetsurf.models.density import Density, Drawn
 from jetsurf.models.flow_space import FlowSpace
 from jetsurf.models.model import Batch, ModelSettings, Survey
+from jetsurf.models.multiplicities import Multiplicities
 from jetsurf.nets.ode import Solver
 
 RESOLUTION = 1e-3  # the noise left at t = 1, in units of each coordinate's spread; it bounds the density
@@ -66,9 +67,7 @@ class Flow(Density):
     def __init__(self, settings: FlowSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)
         self.space = FlowSpace(settings.collimation, np.array(statistics["mean"]), np.array(statistics["deviation"]))
-        # Half a jet in every bin, so that no multiplicity is impossible. The last bin is P(N ≥ cap).
-        counts = np.array(statistics["multiplicities"], dtype=np.float64) + 0.5
-        self.multiplicity_chance = counts / counts.sum(axis=1, keepdims=True)
+        self.multiplicities = Multiplicities(statistics["multiplicities"])
         self.solver = Solver(
             settings.solver, settings.nodes, settings.tolerance, settings.euler_steps, settings.refinements
         )
@@ -114,13 +113,13 @@ class Flow(Density):
 
     def _log_prob(self, label: int, mask: np.ndarray, noise: Tensor, integral: Tensor, jacobian: np.ndarray) -> Tensor:
         count = mask.sum(axis=1)
-        fixed = np.log(self.multiplicity_chance[label, count - 1]) - 1.5 * count * math.log(2 * math.pi) + jacobian
+        fixed = self.multiplicities.log_prob(label, count) - 1.5 * count * math.log(2 * math.pi) + jacobian
         squares = (noise.double().square().sum(dim=2) * self.tensor(mask)).sum(dim=1)
         return torch.from_numpy(fixed) - (squares / 2 + integral).cpu()
 
     def _start(self, uniform: np.ndarray, label: int) -> tuple[np.ndarray, Tensor]:
         """Which slots are filled, and the noise at t = 0."""
-        count = 1 + np.searchsorted(np.cumsum(self.multiplicity_chance[label])[:-1], uniform[:, 0, 3], side="right")
+        count = self.multiplicities.draw(label, uniform[:, 0, 3])
         return np.arange(self.cap) < count[:, None], self.tensor(ndtri(np.maximum(uniform[..., :3], 2.0**-54)))
 
     def round_trip_errors(self, count: int, jet_class: str, seed: int) -> np.ndarray:

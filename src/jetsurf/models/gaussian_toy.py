@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from jetsurf.jets import Jets
 from jetsurf.models.density import Density, Drawn
-from jetsurf.models.model import Batch, ModelSettings, Survey
+from jetsurf.models.model import Batch, ModelSettings
 from jetsurf.nets.hardware import batch_size
 from jetsurf.nets.mlp_field import MlpField
 from jetsurf.nets.ode import Solver
@@ -53,10 +53,6 @@ class ToyFlow(Density):
         self.networks = nn.ModuleList(MlpField(DIMENSIONS, settings.width) for _ in classes)
 
     @classmethod
-    def measure(cls, settings: ToySettings, survey: Survey) -> dict[str, Any]:
-        return {}
-
-    @classmethod
     def rough_size(cls, settings: ToySettings, classes: int) -> int:
         return classes * settings.width**2
 
@@ -83,11 +79,8 @@ class ToyFlow(Density):
     def evaluate(self, jets: Jets, label: int, top_k: int | None) -> Tensor:
         return _log_prob(*Solver().integrate(self.field(label), self.tensor(jets.deta), backward=True))
 
-    def sampling_batch(self) -> int:
-        return batch_size(self.device, 1024)
-
     def scoring_batch(self) -> int:
-        return self.sampling_batch()
+        return batch_size(self.device, 1024)
 
 
 def _log_prob(noise: Tensor, integral: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
-"""`gpt`: SURF's autoregressive model of voxel tokens, one network per class."""
+"""`gpt`: SURF's autoregressive model of voxel tokens."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 import torch
@@ -25,6 +25,8 @@ class GptSettings(TransformerSettings):
     smooth_start: bool = False
     summed_embeddings: bool = False
     activation: Activation = "gelu"
+    shared: bool = False
+    head: Literal["voxels", "chain"] = "voxels"
     training_cap: int | None = Field(None, ge=1)
 
     @property
@@ -46,8 +48,6 @@ class Gpt(Density):
     noun = "model of tokens"
     Settings = GptSettings
     settings: GptSettings
-    uniforms_per_constituent = 5
-    has_top_k = True
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "small": {
             "layers": 2,
@@ -77,10 +77,12 @@ class Gpt(Density):
         super().__init__(settings, classes, statistics)
         self.voxels = Voxels(statistics["log_pt_range"], settings.pt_bins, settings.angle_bins)
         size = settings.layers, settings.width, settings.heads, settings.feedforward, settings.dropout
-        embedding = settings.smooth_start, settings.summed_embeddings
+        chain = settings.head == "chain"
+        self.has_top_k, self.uniforms_per_constituent = not chain, 5 + chain
+        layout = settings.smooth_start, settings.summed_embeddings, chain, len(classes) * settings.shared
         self.networks = nn.ModuleList(
-            VoxelGpt(self.voxels.shape, self.cap, CausalTransformer(*size, settings.activation), *embedding)
-            for _ in classes
+            VoxelGpt(self.voxels.shape, self.cap, CausalTransformer(*size, settings.activation), *layout)
+            for _ in range(1 if settings.shared else len(classes))
         )
 
     @classmethod
@@ -89,12 +91,16 @@ class Gpt(Density):
 
     @classmethod
     def rough_size(cls, settings: GptSettings, classes: int) -> int:
-        return classes * (settings.layers * settings.block_size + settings.voxels * settings.width)
+        return (1 if settings.shared else classes) * (
+            settings.layers * settings.block_size + settings.voxels * settings.width
+        )
 
     def network(self, label: int) -> VoxelGpt:
-        return cast(VoxelGpt, self.networks[label])
+        return cast(VoxelGpt, self.networks[0 if self.settings.shared else label])
 
     def parts(self) -> dict[str, list[int]]:
+        if self.settings.shared:
+            return super().parts()
         return {f"networks.{label}.": [label] for label in range(len(self.classes))}
 
     def encode(self, jets: Jets, rng: np.random.Generator) -> Batch:
@@ -103,31 +109,34 @@ class Gpt(Density):
     def loss(self, batch: Batch) -> Tensor:
         tokens, labels = batch["tokens"], batch["label"]
         cap = min(self.settings.training_cap or self.cap, self.cap)
+        if self.settings.shared:
+            return self.network(0).loss(tokens, cap, labels)
         return torch.stack([self.network(k).loss(tokens[labels == k], cap) for k in labels.unique().tolist()]).sum()
 
     def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
-        tokens, log_prob = self.network(label).sample(torch.tensor(uniform[..., :2], device=self.device), top_k)
-        pt, deta, dphi = self.voxels.smear(tokens.cpu().numpy(), uniform[..., 2:])
+        tokens, log_prob = self.network(label).sample(torch.tensor(uniform[..., :-3], device=self.device), top_k, label)
+        pt, deta, dphi = self.voxels.smear(tokens.cpu().numpy(), uniform[..., -3:])
         if not with_log_prob:
             return (pt, deta, dphi), None
         return (pt, deta, dphi), log_prob.cpu().numpy() + self.voxels.log_density(Jets(pt, deta, dphi))
 
     def evaluate(self, jets: Jets, label: int, top_k: int | None) -> Tensor:
-        of_tokens = self.network(label).log_prob(self.tensor(self.voxels.tokens(jets)), top_k)
+        of_tokens = self.network(label).log_prob(self.tensor(self.voxels.tokens(jets)), top_k, label)
         return of_tokens.cpu() + torch.from_numpy(self.voxels.log_density(jets))
 
     def sample_tokens(self, count: int, jet_class: str, rng: np.random.Generator) -> np.ndarray:
         """Sequences as they are generated, (count, cap)."""
-        network = self.network(class_index(self.classes, jet_class))
-        uniform = torch.tensor(rng.random((count, self.cap, 2)), device=self.device)
+        label = class_index(self.classes, jet_class)
+        uniform = torch.tensor(rng.random((count, self.cap, self.uniforms_per_constituent - 3)), device=self.device)
         with torch.inference_mode():
-            return torch.cat([network.sample(u, None)[0] for u in uniform.split(self.sampling_batch())]).cpu().numpy()
+            parts = [self.network(label).sample(u, None, label)[0] for u in uniform.split(self.sampling_batch())]
+        return torch.cat(parts).cpu().numpy()
 
     def token_log_prob(self, tokens: np.ndarray, jet_class: str) -> np.ndarray:
         """ln p of sequences in the order given, without the terms that make it a density of jets."""
-        network, batches = self.network(class_index(self.classes, jet_class)), self.tensor(tokens)
+        label, batches = class_index(self.classes, jet_class), self.tensor(tokens).split(self.scoring_batch())
         with torch.inference_mode():
-            return torch.cat([network.log_prob(x, None) for x in batches.split(self.scoring_batch())]).cpu().numpy()
+            return torch.cat([self.network(label).log_prob(x, None, label) for x in batches]).cpu().numpy()
 
     def sampling_batch(self) -> int:
         return batch_size(self.device, 2 * self.settings.layers * self.settings.width * self.cap, cpu_floats=2**27)

@@ -36,13 +36,15 @@ class Survey:
 class Model(nn.Module):
     """A network with its classes, its settings and the statistics of its training jets.
 
-    A kind of model sets `kind`, `Settings` and `presets`, and defines `measure`, `rough_size`, `encode` and `loss`.
+    A kind of model sets `kind`, and defines `encode` and `loss`. Most also set `Settings` and `presets`, and define
+    `measure`, `rough_size` and `scoring_batch`.
     """
 
     kind: ClassVar[str]
     noun: ClassVar[str] = "model"  # what messages call such a model
-    Settings: ClassVar[type[ModelSettings]]
-    presets: ClassVar[dict[str, dict[str, Any]]]  # model and training settings, side by side
+    Settings: ClassVar[type[ModelSettings]] = ModelSettings
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"small": {"steps": 1000}}  # model and training settings together
+    code: ClassVar[tuple[str, ...]] = ()  # for a user's own class, a hash of its methods
     adjustable: ClassVar[tuple[str, ...]] = ()  # settings that may change after training
 
     def __init__(self, settings: ModelSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
@@ -55,12 +57,16 @@ class Model(nn.Module):
     @classmethod
     def measure(cls, settings: Any, survey: Survey) -> dict[str, Any]:
         """The statistics to store with the model, as JSON values."""
-        raise NotImplementedError
+        return {}
 
     @classmethod
     def rough_size(cls, settings: Any, classes: int) -> int:
         """About how many parameters the model would have."""
-        raise NotImplementedError
+        return 0
+
+    def scoring_batch(self) -> int:
+        """How many jets to evaluate at once."""
+        return 256
 
     def encode(self, jets: Jets, rng: np.random.Generator) -> Batch:
         """The tensors that `loss` needs, with one row per jet and all of its random draws."""
@@ -100,7 +106,9 @@ class Model(nn.Module):
         weights = hashlib.sha256()
         for _, tensor in sorted(self.state_dict().items()):
             weights.update(tensor.cpu().contiguous().numpy().data)
-        return digest(self.kind, self.settings.changed(), self.classes, self.statistics, weights.hexdigest())
+        return digest(
+            self.kind, self.settings.changed(), self.classes, self.statistics, weights.hexdigest(), *self.code
+        )
 
     def save(self, folder: PathLike) -> None:
         """Store the model in a new folder, for `jetsurf.load`."""

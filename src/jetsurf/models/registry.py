@@ -1,26 +1,67 @@
 """The kinds of model, by name."""
 
+import inspect
+import re
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
+from types import CodeType
+from typing import Any, TypeVar
 
 from jetsurf.base import limits
+from jetsurf.base.errors import JetsurfError
+from jetsurf.base.files import digest
 from jetsurf.base.settings import check_names
 from jetsurf.models.model import Model, ModelSettings
 
+Kind = TypeVar("Kind", bound=type[Model])
+
 KINDS = {
     "binned": "binned.Binned",
+    "continuous": "continuous.Continuous",
     "epic-fm": "epic_fm.EpicFm",
     "gpt": "gpt.Gpt",
     "particlenet": "particlenet.ParticleNetTagger",
     "pet": "pet.PetTagger",
+    "tagger": "quick_tagger.QuickTagger",
+    "transformer-fm": "transformer_fm.TransformerFm",
 }
 _FOR_STUDIES = {"toy-fm": "gaussian_toy.ToyFlow", "unmasked-gpt": "unmasked_gpt.UnmaskedGpt"}  # no densities of jets
+_OWN: dict[str, type[Model]] = {}
 
 
-def model_type(kind: str) -> type[Model]:
+def _instructions(code: CodeType) -> list[Any]:
+    """What a function does, whatever its file, line and comments."""
+    constants = [
+        _instructions(x) if isinstance(x, CodeType) else sorted(map(repr, x)) if isinstance(x, frozenset) else repr(x)
+        for x in code.co_consts
+    ]
+    return [code.co_code.hex(), code.co_names, constants]
+
+
+def register(kind: Kind) -> Kind:
+    """Make a subclass of `Density` or `Tagger` known by its `kind`, so that it can be trained, loaded and studied.
+
+    Its methods are hashed into every cache key, so results from before an edit are never taken for its own.
+    """
+    if not (isinstance(kind, type) and issubclass(kind, Model)):
+        raise JetsurfError(f"a kind of model is a name, or a subclass of jetsurf.Density or Tagger, not {kind!r}")
+    name = vars(kind).get("kind")
+    if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]{0,63}", name)) or name in KINDS | _FOR_STUDIES:
+        raise JetsurfError(f"{kind.__name__} needs a `kind` of its own: a new name of letters, digits and hyphens")
+    own = [base for base in kind.__mro__ if issubclass(base, Model) and not base.__module__.startswith("jetsurf.")]
+    members = (getattr(x, "fget", None) or inspect.unwrap(x) for base in own for x in vars(base).values())
+    kind.code = (digest([_instructions(x.__code__) for x in members if inspect.isfunction(x)]),)
+    _OWN[name] = kind
+    return kind
+
+
+def model_type(kind: str | type[Model]) -> type[Model]:
+    if not isinstance(kind, str):
+        return register(kind)
+    if kind in _OWN:
+        return _OWN[kind]
     if kind not in _FOR_STUDIES:
-        check_names([kind], KINDS, "model")
+        check_names([kind], [*KINDS, *_OWN], "model")
     module, name = (KINDS | _FOR_STUDIES)[kind].split(".")
     return getattr(import_module(f"jetsurf.models.{module}"), name)
 

@@ -37,7 +37,7 @@ def _spread(values: np.ndarray) -> list[list[float]]:
 
 
 class Tagger(Model):
-    """A classifier. A kind of tagger defines `logits` and `scoring_batch`."""
+    """A classifier. A kind of tagger defines `logits`."""
 
     noun = "tagger"
 
@@ -57,9 +57,6 @@ class Tagger(Model):
         }
 
     def logits(self, batch: Batch) -> Tensor:
-        raise NotImplementedError
-
-    def scoring_batch(self) -> int:
         raise NotImplementedError
 
     def inputs(self, jets: Jets) -> Batch:

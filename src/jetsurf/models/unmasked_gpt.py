@@ -20,4 +20,5 @@ class UnmaskedGpt(Gpt):
     def draw(self, *_: Any) -> NoReturn:
         raise JetsurfError("the authors' GPT has no exact density of jets; only `study surf` uses it")
 
-    evaluate = draw
+    def evaluate(self, *_: Any) -> NoReturn:
+        self.draw()

@@ -100,8 +100,8 @@ class Voxels:
 
     def smeared(self, jets: Jets, rng: np.random.Generator) -> Jets:
         """Each constituent drawn anew within its voxel."""
-        columns = self.smear(self.tokens(jets), rng.random((*jets.pt.shape, 3)))
-        return Jets.arranged(arrange(*columns), jets.label, jets.classes, jets.cap)
+        pt, deta, dphi = self.smear(self.tokens(jets), rng.random((*jets.pt.shape, 3)))
+        return Jets.arranged(arrange(pt, deta, dphi), jets.label, jets.classes, jets.cap)
 
     def smear(self, tokens: np.ndarray, uniform: np.ndarray) -> tuple[np.ndarray, ...]:
         """(pT, Δη, Δφ) within the voxels, from `uniform`, (jets, slots, 3), in the order of the tokens."""

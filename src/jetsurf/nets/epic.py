@@ -6,11 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu
 
+from jetsurf.nets.field import CONDITION_WIDTH, ConditionedField
 from jetsurf.nets.kernels import Linear
 
 SUM_SCALE = 0.01
-_TIME_FREQUENCIES = 8
-_CLASS_WIDTH = 8
 
 
 @dataclass
@@ -22,11 +21,11 @@ class Activations:
 
 
 class EpicLayer(nn.Module):
-    def __init__(self, width: int, global_width: int, condition_width: int) -> None:
+    def __init__(self, width: int, global_width: int) -> None:
         super().__init__()
-        self.jet_in = Linear(2 * width + global_width + condition_width, width)
+        self.jet_in = Linear(2 * width + global_width + CONDITION_WIDTH, width)
         self.jet_out = Linear(width, global_width)
-        self.broadcast = Linear(global_width + condition_width, width)
+        self.broadcast = Linear(global_width + CONDITION_WIDTH, width)
         self.particle_in = Linear(width, width, bias=False)
         self.particle_out = Linear(width, width, bias=False)
 
@@ -41,29 +40,21 @@ class EpicLayer(nn.Module):
         return self.particle_out(silu(seen.particle[-1])).add_(particles), jet
 
 
-class Epic(nn.Module):
+class Epic(ConditionedField):
     """v(x, t | class, N) for x of shape (jets, slots, 3). It is smooth in x and t, as quadrature needs."""
 
     def __init__(self, classes: int, cap: int, layers: int, width: int, global_width: int) -> None:
-        super().__init__()
-        self.cap = cap
-        condition_width = 2 * _TIME_FREQUENCIES + _CLASS_WIDTH + 2
-        self.class_embedding = nn.Embedding(classes, _CLASS_WIDTH)
-        self.jet_start = Linear(condition_width, global_width)
-        self.input_shift = Linear(condition_width, width)
+        super().__init__(classes, cap)
+        self.jet_start = Linear(CONDITION_WIDTH, global_width)
+        self.input_shift = Linear(CONDITION_WIDTH, width)
         self.input = Linear(3, width, bias=False)
         self.embed = Linear(width, width, bias=False)
-        self.layers = nn.ModuleList(EpicLayer(width, global_width, condition_width) for _ in range(layers))
+        self.layers = nn.ModuleList(EpicLayer(width, global_width) for _ in range(layers))
         self.output = Linear(width, 3, bias=False)
-        self.affine = Linear(condition_width, 6)
+        self.affine = Linear(CONDITION_WIDTH, 6)
         nn.init.normal_(self.input.weight)
         for start_at_rest in (self.output.weight, self.affine.weight, self.affine.bias):
             nn.init.zeros_(start_at_rest)
-
-    def condition(self, t: Tensor, label: Tensor, count: Tensor) -> Tensor:
-        phase = t[:, None] * torch.arange(1, _TIME_FREQUENCIES + 1, device=t.device)
-        size = torch.stack([4 * count / self.cap - 3, (count == self.cap).to(t.dtype)], dim=1)
-        return torch.cat([phase.sin(), phase.cos(), self.class_embedding(label), size], dim=1)
 
     def run(self, x: Tensor, t: Tensor, label: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Activations]:
         """The velocity, the gain of its direct term `gain * x`, and the activations."""

@@ -1,5 +1,7 @@
 """Linear maps and attention, each by the route that is fastest on the device."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -36,6 +38,23 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causa
     if mask is not None:
         scores += (torch.where(mask, 0, -torch.inf) if mask.dtype == torch.bool else mask).to(scores.dtype)
     return nn.functional.dropout(scores.softmax(dim=3), dropout) @ value
+
+
+class _LogSumExp(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        shares = x.softmax(dim=-1)
+        context.save_for_backward(shares)
+        return x.amax(dim=-1) - shares.amax(dim=-1).log()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return context.saved_tensors[0] * gradient[..., None]
+
+
+def log_sum_exp(x: Tensor) -> Tensor:
+    """Over the last axis. It keeps the softmax for the gradient, and unlike `logsumexp` is fast where terms vanish."""
+    return _LogSumExp.apply(x)
 
 
 def silu_slope(x: Tensor) -> Tensor:

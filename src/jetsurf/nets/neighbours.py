@@ -5,6 +5,31 @@ from torch import Tensor, nn
 
 from jetsurf.nets.kernels import Linear
 
+_CROWD_RADII = (0.03, 0.1, 0.3)
+CROWD_FEATURES = 3 * len(_CROWD_RADII)
+
+
+def squared_distances(some: Tensor, others: Tensor) -> Tensor:
+    """ΔR², (jets, some, others), of points (jets, rows, slots) whose last two rows are Δη and Δφ."""
+    eta, phi = (some[:, row, :, None] - others[:, row, None] for row in (-2, -1))
+    return eta.square_().addcmul_(phi, phi)
+
+
+def crowding(squared: Tensor, some: Tensor, others: Tensor, total_pt: Tensor) -> Tensor:
+    """Around each of `some` points, at three radii: how many `others` there are, their pT, and how far off-centre.
+
+    Points are (jets, 3, slots) of pT, Δη and Δφ. These few numbers spare a network several layers.
+    """
+    pt = others[:, :1]
+    sources = torch.cat([pt.sign(), pt, pt * others[:, 1:]], dim=1)
+    features = []
+    for radius in _CROWD_RADII:
+        sums = sources @ (squared + radius**2).square_().reciprocal_().mT * radius**4
+        near_pt = sums[:, 1] + 1e-4 * total_pt
+        eta, phi = ((sums[:, 2:] - sums[:, 1:2] * some[:, 1:]) / (radius * near_pt[:, None])).unbind(1)
+        features += [sums[:, 0].log1p(), (near_pt / total_pt).log(), (torch.hypot(eta, phi) + 0.02).log()]
+    return torch.stack(features, dim=2)
+
 
 @torch.no_grad()
 def nearest(points: Tensor, mask: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -14,8 +39,7 @@ def nearest(points: Tensor, mask: Tensor, count: int) -> tuple[Tensor, Tensor]:
         points = points.to(torch.promote_types(points.dtype, torch.float32))
         if points.shape[2] == 2:
             # Differences, since the Gram matrix would round away the smallest angles.
-            eta, phi = points.permute(2, 0, 1).contiguous()
-            distance = (eta[:, :, None] - eta[:, None]).square_() + (phi[:, :, None] - phi[:, None]).square_()
+            distance = squared_distances(*[points.mT.contiguous()] * 2)
         else:
             distance = torch.baddbmm(points.square().sum(dim=2)[:, None], points, points.mT, alpha=-2)
             distance -= distance.diagonal(dim1=1, dim2=2).clone()[..., None]

@@ -96,17 +96,18 @@ class CausalTransformer(nn.Module):
                 nn.init.normal_(module.weight, std=0.02 / (2 * layers) ** 0.5 if name.endswith("out") else 0.02)
                 nn.init.zeros_(module.bias)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
+        """A `bias` of the attention must itself be -inf towards later positions."""
         x = self.dropout(x)
         for block in self.blocks:
-            x = block(x, causal=True)
+            x = block(x, bias, causal=bias is None)
         return self.norm(x)
 
     def new_cache(self, jets: int, positions: int) -> Cache:
         like = self.norm.weight
         return Cache(like.new_empty(len(self.blocks), 2, jets, self.heads, positions, len(like) // self.heads))
 
-    def step(self, x: Tensor, cache: Cache) -> Tensor:
+    def step(self, x: Tensor, cache: Cache, bias: Tensor | None = None) -> Tensor:
         """The hidden state, (jets, width), at the position after those in `cache`."""
         x = x[:, None]
         cache.length += 1
@@ -115,5 +116,5 @@ class CausalTransformer(nn.Module):
             projected = block.project(x)
             entries[:, :, :, cache.length - 1] = projected[1:, :, :, 0]
             key, value = entries[:, :, :, : cache.length]
-            x = block.finish(x, projected[0], key, value)
+            x = block.finish(x, projected[0], key, value, bias)
         return self.norm(x[:, 0])

@@ -12,11 +12,11 @@ import jinja2
 from jetsurf.base import files
 from jetsurf.report.figures import loss_figure
 from jetsurf.stats.estimate import spell
+from jetsurf.studies.execution import RESULTS
 from jetsurf.studies.summaries import passed
 from jetsurf.studies.two_sample import PREFIX
 
 PAGE = "report.html"
-RESULTS = "results.json"
 
 
 def _wording(results: dict[str, Any]) -> ModuleType:

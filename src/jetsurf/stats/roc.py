@@ -35,7 +35,7 @@ class Rejection(Estimate):
     weighted: bool = False
 
 
-def _scores(values: Any, name: str) -> np.ndarray:
+def as_scores(values: Any, name: str) -> np.ndarray:
     try:
         scores = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError):
@@ -172,6 +172,12 @@ class Curve:
             max(1 / passed, 1), error, low, high, None, reached, threshold, jets, limit, log_error, self.weighted
         )
 
+    def passing_background(self, efficiency: float) -> Pair:
+        """Each jet's share of the background efficiency at a working point. They sum to 1 / rejection."""
+        curve, threshold = self._reliable(efficiency), self._threshold(efficiency)
+        signal, background = (w * (side >= threshold) for w, side in zip(curve._weights, self.scores, strict=True))
+        return signal, background
+
     def _influence(self, efficiency: float) -> Pair:
         """Each jet's share of ln(background efficiency)."""
         threshold = self._threshold(efficiency)
@@ -245,10 +251,10 @@ def roc(signal: Any, background: Any, *, exact: bool = False, log_ratio: tuple[A
     >>> roc([3, 2, 1, 0], [2.5, -1, -1, -2]).rejection(0.5).value
     4.0
     """
-    scores = _scores(signal, "signal"), _scores(background, "background")
+    scores = as_scores(signal, "signal"), as_scores(background, "background")
     if log_ratio is None:
         return Curve(scores, scores if exact else None)
-    ratios = _scores(log_ratio[0], "signal"), _scores(log_ratio[1], "background")
+    ratios = as_scores(log_ratio[0], "signal"), as_scores(log_ratio[1], "background")
     if exact or [len(side) for side in ratios] != [len(side) for side in scores]:
         raise JetsurfError("log_ratio goes without exact=True, and needs one value for each score")
     return Curve(scores, ratios)

@@ -6,10 +6,12 @@ from typing import Any
 
 from jetsurf.models.density import Density
 from jetsurf.models.model import Model
-from jetsurf.stats.roc import Curve, roc
+from jetsurf.stats.roc import Curve, Pair, roc
 from jetsurf.studies.selection import Sample
 from jetsurf.studies.stages import Stages
 from jetsurf.studies.summaries import mean, summarise_curve
+
+_BLEND_WEIGHTS = (0.25, 0.5, 0.75)
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,28 @@ class Bound:
         }
 
 
-def lower_bound(stages: Stages, models: Mapping[str, Model], validation: Sample, test: Sample) -> Bound:
-    bound = Bound({}, {}, {})
+def lower_bound(
+    stages: Stages, models: Mapping[str, Model], validation: Sample, test: Sample, *, blend: bool = False
+) -> Bound:
+    """With `blend`, a weighted mean of the two models' scores competes too, since they make different mistakes."""
+    scores, mean_log_prob = {}, {}
     for name, model in models.items():
         chosen_on = stages.score(f"Score validation data with the {name}", model, validation)
         tested = stages.score(f"Score test data with the {name}", model, test)
-        bound.validation_auc[name], bound.curves[name] = roc(*chosen_on.scores.scores).auc, roc(*tested.scores.scores)
+        scores[name] = chosen_on.scores.scores, tested.scores.scores
         if isinstance(model, Density):
-            bound.mean_log_prob[name] = {jet_class: mean(tested.log_prob(jet_class)) for jet_class in stages.pair}
-    return bound
+            mean_log_prob[name] = {jet_class: mean(tested.log_prob(jet_class)) for jet_class in stages.pair}
+    if blend:
+        first, second = scores.values()
+        blends = ([_blend(x, y, weight) for x, y in zip(first, second, strict=True)] for weight in _BLEND_WEIGHTS)
+        on_validation, on_test = max(blends, key=lambda each: roc(*each[0]).auc)
+        scores["blend of both"] = on_validation, on_test
+    return Bound(
+        {name: roc(*each[0]).auc for name, each in scores.items()},
+        {name: roc(*each[1]) for name, each in scores.items()},
+        mean_log_prob,
+    )
+
+
+def _blend(first: Pair, second: Pair, weight: float) -> Pair:
+    return (1 - weight) * first[0] + weight * second[0], (1 - weight) * first[1] + weight * second[1]

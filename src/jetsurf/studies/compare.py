@@ -48,7 +48,7 @@ def matched_classes(real: JetStream, generated: JetStream) -> dict[str, tuple[Je
     sides = real, generated
     for side in sides:
         if side.census.classes:
-            side.check_labelled()
+            side.census.check_labelled()
     names = [side.census.classes for side in sides]
     if not all(names) and max(map(len, names)) <= 1:
         return {next(iter(names[0] + names[1]), "all"): sides}

@@ -2,22 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from jetsurf.base import limits
 from jetsurf.base.errors import JetsurfError
-from jetsurf.base.settings import Settings
-from jetsurf.jets import Jets
+from jetsurf.base.settings import Listed, Settings
+from jetsurf.jets import Jets, kinematics
 from jetsurf.models.model import Model
-from jetsurf.models.registry import check_size
-from jetsurf.studies.selection import Sample
+from jetsurf.models.registry import check_size, model_type
+from jetsurf.studies.selection import Source
 from jetsurf.studies.stages import Stages
 from jetsurf.training.settings import Recipe
 
 Share = Annotated[float, Field(gt=0, le=1)]
 TestJets = Annotated[int, Field(ge=20, le=10_000_000)]
+TrainingJets = Annotated[int, Field(ge=20, le=limits.JETS // 2)]
+# An end that is left out, or infinite, is open.
+_End = Annotated[float | None, BeforeValidator(lambda x: None if str(x).lower() in ("", "none", "inf", "-inf") else x)]
+Window = Annotated[tuple[_End, _End], Listed]
 
 
 class StudySettings(Settings):
@@ -25,11 +29,21 @@ class StudySettings(Settings):
     seed: int = Field(0, ge=0)
     cap: int = Field(40, ge=1, le=limits.CONSTITUENTS)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _kinds_by_name(cls, values: dict[str, Any]) -> dict[str, Any]:
+        classes = {role: x for role, x in values.items() if isinstance(x, dict) and isinstance(x.get("kind"), type)}
+        return values | {role: x | {"kind": model_type(x["kind"]).kind} for role, x in classes.items()}
+
+    def table(self, role: str) -> dict[str, Any]:
+        return dict(getattr(self, role))
+
     def recipe(self, role: str, interface: type[Model] = Model) -> Recipe:
         """The model that the table `role` describes: a kind, a preset, and changes to it."""
-        changes = dict(getattr(self, role))
-        kind, preset = (changes.pop("kind"), changes.pop("preset", "paper" if self.preset == "paper" else "small"))
+        changes = self.table(role)
+        kind = changes.pop("kind")
         try:
+            preset = changes.pop("preset", self.preset if self.preset in model_type(kind).presets else "small")
             if "cap" in changes:
                 raise JetsurfError("models are compared on the same jets, so set `cap` for the whole study")
             recipe = Recipe.resolve(kind, preset, changes | {"cap": self.cap})
@@ -49,11 +63,30 @@ class StudySettings(Settings):
 class TwoClassSettings(StudySettings):
     signal: str | None = Field(None, coerce_numbers_to_str=True)
     background: str | None = Field(None, coerce_numbers_to_str=True)
+    jet_pt: Window | None = None
+    jet_mass: Window | None = None
+
+    @model_validator(mode="after")
+    def _windows_are_open(self) -> Self:
+        for name, (low, high) in self.windows().items():
+            if low is not None and high is not None and low >= high:
+                raise JetsurfError(f"{name} must run from its lower to its upper end, not from {low:g} to {high:g}")
+        return self
+
+    def windows(self) -> dict[str, tuple[float | None, float | None]]:
+        return {name: window for name in ("jet_pt", "jet_mass") if (window := getattr(self, name))}
+
+    def select(self, jets: Jets) -> Jets:
+        """The jets whose pT and mass, from all of their constituents, lie in the windows."""
+        for name, (low, high) in self.windows().items():
+            values = jets.mass if name == "jet_mass" else kinematics.transverse_momentum(*jets.columns)
+            jets = jets[(values >= (low or 0)) & (high is None or values < high)]
+        return jets
 
 
 @dataclass(frozen=True)
 class Study:
     settings: type[TwoClassSettings]
     presets: dict[str, dict[str, Any]]
-    run: Callable[[Stages, Any, Sample], dict[str, Any]]
+    run: Callable[[Stages, Any, Source], dict[str, Any]]
     own_data: Callable[[Any], Jets] | None = None  # for a study that takes none from the user

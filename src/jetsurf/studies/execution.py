@@ -2,7 +2,8 @@
 
 import os
 import platform
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -16,20 +17,20 @@ from jetsurf.base.files import digest
 from jetsurf.base.progress import say
 from jetsurf.base.version import __version__
 from jetsurf.io.reading import stream
-from jetsurf.io.stream import Census, only_classes
+from jetsurf.io.stream import Census
 from jetsurf.jets.classes import choose_pair
 from jetsurf.nets.hardware import choose_device
 from jetsurf.studies import compare
 from jetsurf.studies.cache import open_cache
 from jetsurf.studies.definition import StudySettings
 from jetsurf.studies.plan import Plan, over_preset
-from jetsurf.studies.selection import Sample
+from jetsurf.studies.selection import Source
 from jetsurf.studies.stages import Stages
 from jetsurf.studies.two_sample import SIDES
 from jetsurf.training.curves import check_tensorboard
 from jetsurf.training.team import Team
 
-RESULTS_FORMAT = 1
+RESULTS, RESULTS_FORMAT = "results.json", 1
 
 Publish = Callable[[dict[str, Any], Path], None]
 
@@ -75,23 +76,26 @@ def prepare_study(plan: Plan, data: Any, team: Team) -> Work:
         data = plan.study.own_data(plan.settings)
     elif not given:
         raise JetsurfError("the study needs jets; give them with --data, or as `data` in its TOML file")
-    jets = stream(plan.data if data is None else data, **plan.reading).leading(plan.settings.cap)
+    jets = stream(plan.data if data is None else data, **plan.reading)
+    source = Source(jets.map(plan.settings.select), team.census)
     say("Read the data ...")
-    census = team.census(jets)
-    team.by_leader(jets.check_labelled)
+    if plan.settings.windows() and not team.by_leader(lambda: any(True for _ in source.jets)):
+        raise JetsurfError(f"no jet lies in the window of {' and '.join(plan.settings.windows())}, in GeV")
+    census = source.census(plan.settings.cap)
+    census.check_labelled()
     pair = choose_pair(census.classes, plan.settings.signal, plan.settings.background)
     cap = _common_cap(plan.settings.cap, census)
     settings = plan.settings.model_copy(update={"cap": cap})
-    both = [name for name in census.classes if name in pair]
-    sample = Sample(jets.map(lambda piece: only_classes(piece, both).leading(cap)), digest(census.fingerprint, both))
+    source.classes = [name for name in census.classes if name in pair]
     facts = {
         "signal": pair[0],
         "background": pair[1],
         "cap": cap,
+        "windows": settings.windows(),
         "features": ["pT", "Δη", "Δφ"],
         "data": {"jets": {name: census.counts[name] for name in pair}, "fingerprint": census.fingerprint},
     }
-    return Work(plan.name, settings, pair, facts, lambda stages: plan.study.run(stages, settings, sample))
+    return Work(plan.name, settings, pair, facts, lambda stages: plan.study.run(stages, settings, source))
 
 
 def prepare_comparison(real: Any, generated: Any, changes: Mapping[str, Any], team: Team) -> Work:
@@ -112,18 +116,24 @@ def prepare_comparison(real: Any, generated: Any, changes: Mapping[str, Any], te
     return Work("compare", settings, SIDES, facts, lambda stages: compare.run(stages, settings, chosen))
 
 
+@contextmanager
+def open_stages(
+    out: Path, pair: tuple[str, str], seed: int, device: str, tensorboard: bool, reuse: Sequence[Path]
+) -> Iterator[Stages]:
+    chosen, team = choose_device(device), Team.join(device)
+    if tensorboard:
+        check_tensorboard()
+    with open_cache(out, team, _machine(chosen, team), reuse) as cache:
+        yield Stages(cache, pair, seed, device, tensorboard)
+
+
 def execute(
     work: Work, out: Path, device: str, tensorboard: bool, publish: Publish, reuse: Sequence[Path] = ()
 ) -> dict[str, Any]:
     """Run the stages that are missing, and `publish` the results while the folder is still held."""
-    chosen, team = choose_device(device), Team.join(device)
-    if tensorboard:
-        check_tensorboard()
-    machine = _machine(chosen, team)
-    with open_cache(out, team, machine, reuse) as cache:
-        stages = Stages(cache, work.pair, work.settings.seed, device, tensorboard)
+    with open_stages(out, work.pair, work.settings.seed, device, tensorboard, reuse) as stages:
         findings = work.recipe(stages)
-        run = machine | {"stages": cache.stages}
+        run = stages.cache.machine | {"stages": stages.cache.stages}
         settings = work.settings.record()
         results = {
             "format": RESULTS_FORMAT,
@@ -134,5 +144,5 @@ def execute(
             "settings": settings,
             "run": run,
         }
-        team.by_leader(lambda: publish(results, out))
+        stages.cache.team.by_leader(lambda: publish(results, out))
     return results

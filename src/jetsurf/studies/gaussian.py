@@ -14,7 +14,7 @@ from jetsurf.stats import gaussians
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.roc import roc
 from jetsurf.studies.definition import Study, TwoClassSettings
-from jetsurf.studies.selection import Sample
+from jetsurf.studies.selection import Source
 from jetsurf.studies.stages import Stages
 from jetsurf.studies.summaries import EFFICIENCIES, optional, summarise_checks, summarise_curve, weighted_curve
 
@@ -37,8 +37,8 @@ class GaussianSettings(TwoClassSettings):
 
     @model_validator(mode="after")
     def _is_the_toy(self) -> Self:
-        if (self.cap, self.signal, self.background) != (DIMENSIONS, None, None):
-            raise JetsurfError("the Gaussian study has no cap or classes to choose")
+        if (self.cap, self.signal, self.background, self.windows()) != (DIMENSIONS, None, None, {}):
+            raise JetsurfError("the Gaussian study has no cap, classes or windows to choose")
         self.recipe("flow", ToyFlow)
         return self
 
@@ -78,13 +78,13 @@ def _closed_form(means: tuple[float, float]) -> dict[str, Any]:
     }
 
 
-def run(stages: Stages, settings: GaussianSettings, data: Sample) -> dict[str, Any]:
+def run(stages: Stages, settings: GaussianSettings, source: Source) -> dict[str, Any]:
     shifts = {}
     for name, means in SHIFT_MEANS.items():
         points = _draw(settings, name, means, settings.shift_points)
         shifts[name] = roc(*(gaussians.log_ratio(side.astype(float), *means) for side in points), exact=True)
 
-    flow = stages.train("flow", settings.recipe("flow"), data)
+    flow = stages.train("flow", settings.recipe("flow"), source.at(settings.cap))
     scores = stages.score(
         "Score their samples", flow, stages.sample("Sample the flows", flow, settings.test_points, "test")
     ).scores

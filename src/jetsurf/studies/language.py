@@ -6,17 +6,16 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from jetsurf.base import limits
 from jetsurf.jets import Jets
 from jetsurf.models.gpt import Gpt
 from jetsurf.models.tagger import Tagger
 from jetsurf.models.voxels import Voxels
 from jetsurf.stats.histograms import distributions, overlay, profile
 from jetsurf.stats.roc import roc
-from jetsurf.studies.definition import Study, TwoClassSettings
-from jetsurf.studies.selection import Sample, Split
+from jetsurf.studies.definition import Study, TestJets, TrainingJets, TwoClassSettings
+from jetsurf.studies.selection import Sample, Source, Split
 from jetsurf.studies.stages import Arrays, Scored, Stages
-from jetsurf.studies.summaries import summarise_checks, summarise_curve
+from jetsurf.studies.summaries import summarise_curve
 from jetsurf.studies.surrogate import Surrogate
 from jetsurf.studies.two_sample import classifier_test, of_class
 
@@ -26,8 +25,8 @@ class LanguageSettings(TwoClassSettings):
 
     test_fraction: float = Field(gt=0, lt=1)
     test_jets: int = Field(ge=20, le=250_000)
-    classifier_jets: int = Field(ge=20, le=limits.JETS // 2)
-    check_jets: int = Field(ge=20, le=10_000_000)
+    classifier_jets: TrainingJets
+    check_jets: TestJets
     top_k: int = Field(5000, ge=2)
     runs: int = Field(3, ge=1, le=6)
     model: dict[str, Any]
@@ -36,7 +35,9 @@ class LanguageSettings(TwoClassSettings):
 
     @model_validator(mode="after")
     def _roles_fit(self) -> Self:
-        self.recipe("model", Gpt), self.recipe("tagger", Tagger), self.recipe("classifier", Tagger)
+        self.recipe("tagger", Tagger), self.recipe("classifier", Tagger)
+        if getattr(self.recipe("model", Gpt).model, "head", None) == "chain":
+            raise ValueError("[model] top-k sampling needs one head over all voxels, not a chain")
         return self
 
 
@@ -133,8 +134,8 @@ def _generation(
     }
 
 
-def run(stages: Stages, settings: LanguageSettings, whole: Sample) -> dict[str, Any]:
-    data, _ = stages.split(whole, settings.test_fraction, settings.test_jets)
+def run(stages: Stages, settings: LanguageSettings, source: Source) -> dict[str, Any]:
+    data, _ = stages.split(source.at(settings.cap), settings.test_fraction, settings.test_jets)
     (signal, background), recipe, k = stages.pair, settings.recipe("model"), settings.top_k
     model = stages.train("transformer", recipe, data.train)
     assert isinstance(model, Gpt)
@@ -161,17 +162,18 @@ def run(stages: Stages, settings: LanguageSettings, whole: Sample) -> dict[str, 
         again = stages.train(f"transformer of {name}", alone, data.train.only(background), name)
         assert isinstance(again, Gpt)
         asked[name] = again, background, k
-    own = Surrogate(stages, "transformer", model, 0, settings.check_jets)
+    own = Surrogate(stages, "transformer", model, 0, settings.check_jets).optimum
     return {
         "curves": {
             name: summarise_curve(curve, None if name == "continuous" else curves["continuous"], paired=name in _PAIRED)
             for name, curve in curves.items()
         },
+        "own_optimum": summarise_curve(own),
         "vocabulary": _vocabulary(stages, model, data.train),
         "probabilities": _probabilities(stages, model.voxels, data.test, tested),
         "scores": distributions(dict(zip(stages.roles, tested.scores.scores, strict=True))),
         "samples": {name: _generation(stages, settings, data, name, *sample) for name, sample in asked.items()},
-        "checks": {"transformer": summarise_checks(own.optimum)},
+        "checks": stages.checks,
     }
 
 

@@ -10,6 +10,12 @@ from jetsurf.stats.distances import frechet_distance, kernel_distance, wasserste
 from jetsurf.stats.estimate import Estimate
 
 
+def subjettiness_ratios(jets: Jets) -> np.ndarray:
+    """τ21 and τ32, (2, jets). NaN where a jet has too few constituents."""
+    taus = substructure.subjettiness(jets)
+    return (taus[:, 1:] / np.where(taus[:, :2] > 0, taus[:, :2], np.nan)).T
+
+
 class Observables:
     def __init__(self, jets: Jets) -> None:
         self.jets = jets
@@ -22,8 +28,7 @@ class Observables:
     def for_histograms(self) -> dict[str, np.ndarray]:
         """NaN marks padding, and a ratio that a jet has too few constituents for."""
         pt, deta, dphi = (np.where(self.jets.mask, values, np.nan) for values in self.jets.columns)
-        taus = substructure.subjettiness(self.jets)
-        tau21, tau32 = (taus[:, 1:] / np.where(taus[:, :2] > 0, taus[:, :2], np.nan)).T
+        tau21, tau32 = subjettiness_ratios(self.jets)
         return {
             "log_pt": np.log(pt),
             "deta": deta,

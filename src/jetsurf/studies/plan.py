@@ -15,7 +15,7 @@ from jetsurf.base.settings import Settings, check_names
 from jetsurf.studies.definition import Study, TwoClassSettings
 from jetsurf.training.settings import overlay
 
-STUDIES = ("surf", "language", "gaussian")
+STUDIES = ("limit", "surf", "language", "gaussian")
 
 
 class ReadingOptions(Settings):

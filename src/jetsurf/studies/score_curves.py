@@ -1,6 +1,6 @@
 """The ROC curves of score files, side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from jetsurf.stats.roc import roc
 from jetsurf.studies.summaries import passed, same_jets, summarise_checks, summarise_curve
 
 
-def _labelled(paths: Sequence[Path], choice: Choice) -> dict[str, LabelledScores]:
+def read_labelled(paths: Sequence[Path], choice: Choice) -> dict[str, LabelledScores]:
     found = [read_scores(path, choice) for path in paths]
     if len(found) == 2 and isinstance(found[0], OneClass) and isinstance(found[1], OneClass):
         order = -1 if found[0].is_signal is False or found[1].is_signal else 1
@@ -45,9 +45,8 @@ def _holds_up(name: str, scores: LabelledScores) -> bool:
     return False
 
 
-def compare_scores(paths: Sequence[Path], choice: Choice, working_points: Sequence[float]) -> dict[str, Any]:
-    """A curve per file, each over the first. Curves are weighted where a file has their jets' exact ratio."""
-    named = _labelled(paths, choice)
+def summarise_scores(named: Mapping[str, LabelledScores], working_points: Sequence[float]) -> dict[str, Any]:
+    """A curve for each, over the first. Curves are weighted where one of them is their jets' exact ratio."""
     first = next(iter(named.values()))
     truths = [scores for name, scores in named.items() if _holds_up(name, scores)]
     summaries, baseline = {}, None

@@ -72,7 +72,7 @@ def score_to_file(
     if len(model.classes) == 1 and not any(classes):
         classes = model.classes
     alone = len(classes) == 1
-    pair = (str(classes[0]),) if alone else choose_pair(model.classes, *classes)
+    pair: tuple[str, ...] = (str(classes[0]),) if alone else choose_pair(model.classes, *classes)
     census = worker.team.census(source)
     exact = not alone and drawn_from(model, census, pair, top_k)
     key = files.digest("score", model.fingerprint, census.fingerprint, pair, top_k, exact)

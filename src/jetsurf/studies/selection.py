@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from jetsurf.base.files import digest
 from jetsurf.base.seeds import generator
-from jetsurf.io.stream import CHUNK, JetStream, only_classes
+from jetsurf.io.stream import CHUNK, Census, JetStream, only_classes
 from jetsurf.jets import Jets, concatenate
 from jetsurf.jets.identity import lottery
 from jetsurf.models.voxels import Voxels
@@ -32,9 +33,6 @@ class Sample:
 
     def only(self, *classes: str) -> "Sample":
         return self.changed(lambda jets: only_classes(jets, classes), "only", classes)
-
-    def leading(self, cap: int) -> "Sample":
-        return self.changed(lambda jets: jets.leading(cap), "leading", cap)
 
     def share(self, fraction: float) -> "Sample":
         """A random share of the jets, which holds every smaller share."""
@@ -68,6 +66,24 @@ class Split:
 
     def map(self, change: Callable[[Sample], Sample]) -> "Split":
         return Split(change(self.train), change(self.test))
+
+
+class Source:
+    """A study's data, which a recipe may take at any cap."""
+
+    def __init__(self, jets: JetStream, census: Callable[[JetStream], Census]) -> None:
+        self.jets = jets
+        self.classes: Sequence[str] = ()  # the two that the study is about
+        self.census = cache(lambda cap: census(jets.leading(cap)))
+
+    def cut_below(self, cap: int) -> int | None:
+        """The lower cap that some jets were cut to before the study got them."""
+        own = self.census(cap).cap
+        return own if own and own < cap else None
+
+    def at(self, cap: int) -> Sample:
+        jets = self.jets.map(lambda piece: only_classes(piece, self.classes).leading(cap))
+        return Sample(jets, digest(self.census(cap).fingerprint, self.classes))
 
 
 def as_classes(samples: Sequence[Sample], names: Sequence[str]) -> Sample:

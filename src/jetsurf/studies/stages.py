@@ -53,6 +53,8 @@ class Stages:
     device: str
     tensorboard: bool
     models: dict[str, dict[str, Any]] = field(default_factory=dict)  # what the results say of each, by name
+    checks: dict[str, dict[str, Any]] = field(default_factory=dict)  # of each density on its own samples
+    suffix: str = ""  # of titles and names, for a recipe that runs more than once
 
     @property
     def roles(self) -> dict[str, str]:
@@ -66,8 +68,11 @@ class Stages:
     def _stored(self, path: Path) -> Sample:
         return Sample(stream(path), self.cache.team.by_leader(lambda: files.digest_file(path)))
 
+    def _stage(self, title: str, kind: str, inputs: Any, output: str, make: Callable[[Path], object]) -> Path:
+        return self.cache.stage(title + self.suffix, kind, inputs, output, make)
+
     def _by_leader(self, title: str, kind: str, inputs: Any, output: str, make: Callable[[Path], object]) -> Path:
-        return self.cache.stage(title, kind, inputs, output, lambda out: self.cache.team.by_leader(lambda: make(out)))
+        return self._stage(title, kind, inputs, output, lambda out: self.cache.team.by_leader(lambda: make(out)))
 
     def _choose(self, title: str, inputs: Any, data: Sample, lots: Callable[[Jets], np.ndarray], most: int) -> Sample:
         def make(out: Path) -> None:
@@ -111,9 +116,9 @@ class Stages:
             train_recipe(recipe, sample.jets, out, seed, self.device, tensorboard=self.tensorboard)
 
         inputs = {"recipe": recipe.changed(), "jets": sample.key, "seed": seed}
-        folder = self.cache.stage(f"Train the {name}", recipe.kind.kind, inputs, "model", make)
+        folder = self._stage(f"Train the {name}", recipe.kind.kind, inputs, "model", make)
         model = storage.load(folder, device=self.device)
-        self.models[name] = summarise_model(model)
+        self.models[name + self.suffix] = summarise_model(model)
         return model
 
     def sample(
@@ -135,14 +140,14 @@ class Stages:
 
         inputs = {"model": model.fingerprint, "classes": names, "count": count, "seed": seed}
         inputs |= {"top_k": top_k} if top_k else {}
-        return self._stored(self.cache.stage(title, "sample", inputs, "jets.parquet", make))
+        return self._stored(self._stage(title, "sample", inputs, "jets.parquet", make))
 
     def _score(self, title: str, model: Model, sample: Sample, classes: Sequence[str]) -> Path:
         def make(out: Path) -> None:
             score_to_file(model, sample.jets, out, classes, worker=self._worker)
 
         inputs = {"model": model.fingerprint, "jets": sample.key, "classes": classes}
-        return self.cache.stage(title, "scores", inputs, "scores.parquet", make)
+        return self._stage(title, "scores", inputs, "scores.parquet", make)
 
     def score(self, title: str, model: Model, sample: Sample) -> Scored:
         path = self._score(title, model, sample, self.pair)

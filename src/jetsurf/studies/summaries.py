@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # `jetsurf roc` must not wait for torch
     from jetsurf.models.model import Model
 
 EFFICIENCIES = [step / 100 for step in range(10, 100)]
+_INFLATED = 2
 
 
 def optional(estimate: Estimate | None) -> dict[str, Any] | None:
@@ -63,6 +64,25 @@ def summarise_curve(
             "rejection": _band([curve.ratio(baseline, efficiency, paired=paired) for efficiency in EFFICIENCIES]),
         }
     return summary
+
+
+def rules_out_inflation(over_held_out: dict[str, Any] | None) -> bool:
+    """From a model's own R50 over that of its ratio on held-out jets, which needs no truth.
+
+    No score beats the true optimum, so this ratio is at least the inflation. Its interval must end below 2.
+    """
+    return over_held_out is not None and (over_held_out["high"] or math.inf) < _INFLATED
+
+
+def summarise_target(own: Curve, on_reference: Curve, truth: Curve) -> dict[str, Any]:
+    """A target against the reference's truth, and what one who had only the reference's jets would conclude."""
+    over_held_out = optional(own.ratio(on_reference.counted(), 0.5, paired=False))
+    return {
+        "inflation": optional(own.ratio(truth, 0.5, paired=False)),
+        "target_share": optional(on_reference.ratio(truth, 0.5, paired=True)),
+        "over_held_out": over_held_out,
+        "inflation_ruled_out": rules_out_inflation(over_held_out),
+    }
 
 
 def summarise_checks(optimal: Curve) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from jetsurf.models.model import Model
 from jetsurf.stats.roc import Curve
 from jetsurf.studies.selection import Sample, Split
 from jetsurf.studies.stages import Scored, Stages
-from jetsurf.studies.summaries import weighted_curve
+from jetsurf.studies.summaries import summarise_checks, weighted_curve
 from jetsurf.training.settings import Recipe
 
 
@@ -45,7 +45,10 @@ class Surrogate:
 
     @cached_property
     def optimum(self) -> Curve:
-        return weighted_curve(self.truth, self.truth)
+        """Every optimum that a study quotes is checked."""
+        curve = weighted_curve(self.truth, self.truth)
+        self.stages.checks[self.name + self.stages.suffix] = summarise_checks(curve)
+        return curve
 
     def curve(self, name: str, scorer: Model) -> Curve:
         """Of any score on the test jets."""

@@ -15,10 +15,12 @@ from jetsurf.base.errors import DivergenceError, reading
 from jetsurf.base.progress import Update, progress, say
 from jetsurf.base.seeds import derive_seed, generator
 from jetsurf.jets import Jets
+from jetsurf.jets.reflections import is_symmetric, reflected
 from jetsurf.models import storage
 from jetsurf.models.model import Model
 from jetsurf.nets.hardware import has_fast_bfloat16
 from jetsurf.training import curves
+from jetsurf.training.averaging import Average
 from jetsurf.training.batches import Batches
 from jetsurf.training.optimizers import Optimizers
 from jetsurf.training.settings import STEADY_SHARE, TrainingSettings
@@ -66,10 +68,14 @@ class Trainer:
         self.parameters = list(self.model.parameters())
         self.checkpoint = self.folder / storage.CHECKPOINT
         self.best: dict[str, torch.Tensor] = {}
+        self.average = Average(self.model, settings.average)
         in_epochs = None if settings.epochs is None else math.ceil(settings.epochs * self.batches.per_epoch)
-        self.position = Position(settings.steps or in_epochs)
+        self.position = Position(min(filter(None, (settings.steps, in_epochs)), default=None))
         measured = min(self.spool.validation.count, _MEASURED_TRAINING_JETS)
         self.measured_training_jets = self.batches.sample()[np.arange(min(measured, self.batches.rows.count))]
+        self.reflects = settings.reflections and is_symmetric(self.batches.sample())
+        if settings.reflections and not self.reflects:
+            say("These jets are not mirror-symmetric, so they are trained on without reflections.")
         if self.team.by_leader(self.checkpoint.exists):
             self._restore()
         self.replica: nn.Module = self.model
@@ -80,8 +86,10 @@ class Trainer:
 
     def gradient(self, step: int) -> float:
         """Leave the gradient of one batch's mean loss in the model, and return this process's share of the loss."""
-        jets = self.batches[step]
-        batch = self.model.encode(jets, generator(self.seed, "step", step))
+        jets, rng = self.batches[step], generator(self.seed, "step", step)
+        if self.reflects:
+            jets = reflected(jets, rng.choice([-1, 1], (2, len(jets), 1)))
+        batch = self.model.encode(jets, rng)
         share = {name: values[self.team.rank :: self.team.size] for name, values in batch.items()}
         _seed_dropout(self.model.device, derive_seed(self.seed, "dropout", step, self.team.rank))
         with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.mixed):
@@ -110,6 +118,7 @@ class Trainer:
                 self._check(loss if math.isfinite(norm) else math.nan)
                 self.optimizers.step(self._rate())
                 position.step += 1
+                self.average.update(position.step)
                 steady = STEADY_SHARE[self.settings.schedule]
                 if position.total is None and minutes and position.seconds >= steady * 60 * minutes:
                     position.total = position.step * round(1 / steady)
@@ -185,7 +194,8 @@ class Trainer:
     def _validate(self) -> None:
         position, size, sample = self.position, self.batches.size, self.measured_training_jets
         self.model.eval()
-        with torch.no_grad():
+        with torch.no_grad(), self.average.in_use():
+            weights = {name: values.clone() for name, values in self.model.state_dict().items()}
             validation = self._mean_losses(self.spool.validation.in_order(size))
             train = self._mean_losses(sample[start : start + size] for start in range(0, len(sample), size))
         self.model.train()
@@ -197,8 +207,7 @@ class Trainer:
             loss = float(np.average(losses, weights=self.spool.multiplicities[labels].sum(axis=1)))
             if loss < position.best_loss.get(prefix, math.inf):
                 position.best_loss[prefix], position.best_step[prefix], position.stale = (loss, position.step, 0)
-                weights = self.model.state_dict()
-                self.best |= {name: weights[name].clone() for name in weights if name.startswith(prefix)}
+                self.best |= {name: weights[name] for name in weights if name.startswith(prefix)}
         entry = {"step": position.step, "epoch": position.step / self.batches.per_epoch, "seconds": position.seconds}
         position.history.append(entry | {"learning_rate": self._rate(), "train": train, "validation": validation})
         if (
@@ -210,7 +219,7 @@ class Trainer:
 
     def _save(self) -> None:
         def write() -> None:
-            groups = {"weights": self.model.state_dict(), "best": self.best}
+            groups = {"weights": self.model.state_dict(), "best": self.best, "average": self.average.weights}
             tensors = {f"{group}/{name}": value for group, named in groups.items() for name, value in named.items()}
             description = storage.describe(self.model) | {"position": asdict(self.position)}
             storage.write_tensors(self.checkpoint, tensors | self.optimizers.tensors(), description)
@@ -225,6 +234,7 @@ class Trainer:
         with reading(self.checkpoint):
             self.model.load_state_dict(groups["weights"])
             self.optimizers.restore(groups)
+            self.average.restore(groups.get("average", {}))
             self.best, self.position = groups["best"], Position(**description["position"])
         say(f"Going on from step {self.position.step:,}.")
 

@@ -29,7 +29,7 @@ _CALL = "run.json"
 
 
 def train(
-    kind: str,
+    kind: str | type[Model],
     jets: Any,
     out: files.PathLike | None = None,
     *,
@@ -45,7 +45,7 @@ def train(
     The same call on the same `out` resumes, or returns the finished model. Another call there is refused.
 
     Args:
-        kind: the name of a density or a tagger.
+        kind: the name of a density or a tagger, or a class of your own.
         jets: `Jets`, a `jetsurf.stream`, or paths. Streams and paths are never held in memory.
         settings: a budget (`steps`, `epochs` or `minutes`), and any other change to the preset.
     """
@@ -71,8 +71,8 @@ def train_recipe(
     tensorboard: bool = False,
 ) -> Model:
     chosen, team = choose_device(device), Team.join(device)
-    team.by_leader(source.check_labelled)
     census = team.census(source)
+    census.check_labelled()
     call = {"settings": recipe.changed(), "seed": seed, "jets": census.fingerprint}
     settings = recipe.model.model_copy(update={"cap": min(recipe.model.cap, census.cap or recipe.model.cap)})
     with team.owning(out):

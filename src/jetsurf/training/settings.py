@@ -36,12 +36,14 @@ class TrainingSettings(Settings):
     validate_every: int | None = Field(None, ge=1)
     validation_fraction: float = Field(0.1, gt=0, lt=1)
     validation_jets: int = Field(100_000, ge=1, le=1_000_000)
+    reflections: bool = False
+    average: float = Field(0, ge=0, le=0.5)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
     @model_validator(mode="after")
     def _one_budget(self) -> Self:
-        if sum(getattr(self, name) is not None for name in BUDGETS) != 1:
-            raise ValueError("give one budget: steps, epochs or minutes")
+        if (self.minutes is None) == (self.steps is None and self.epochs is None):
+            raise ValueError("give one budget: steps, epochs or minutes. Steps and epochs may limit each other")
         return self
 
     def rate(self, step: int, total: int | None) -> float:
@@ -67,11 +69,11 @@ class Recipe:
     training: TrainingSettings
 
     @classmethod
-    def resolve(cls, kind: str, preset: str, changes: Mapping[str, Any]) -> Self:
+    def resolve(cls, kind: str | type[Model], preset: str, changes: Mapping[str, Any]) -> Self:
         model = model_type(kind)
         check_names([preset], model.presets, "preset")
         own = model.Settings.model_fields
-        check_names(changes, [*own, *TrainingSettings.model_fields], f"{kind} setting")
+        check_names(changes, [*own, *TrainingSettings.model_fields], f"{model.kind} setting")
         values = overlay(model.presets[preset], changes)
         return cls(
             model,
@@ -90,7 +92,8 @@ class Recipe:
         )
 
     def changed(self) -> dict[str, Any]:
-        return {"kind": self.kind.kind} | self.model.changed() | self.training.changed()
+        code = {"code": self.kind.code[0]} if self.kind.code else {}
+        return {"kind": self.kind.kind} | code | self.model.changed() | self.training.changed()
 
 
 def overlay(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

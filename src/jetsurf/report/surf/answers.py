@@ -34,7 +34,9 @@ def _inflation(results: dict[str, Any]) -> Findings:
         (
             f"The target's own optimum is {spell(found['inflation'])} times the true one.",
             f"It claims an R50 of {spell(curves['target_optimal']['r50'])}, where the truth is {optimum}. "
-            + _inflation_verdict(found["inflation"]),
+            + _inflation_verdict(found["inflation"])
+            + f" Without the truth, held-out jets would {'' if found['inflation_ruled_out'] else 'not '}rule out a "
+            "twofold inflation.",
         ),
         (
             f"On the data, the best possible R50 is at least {on_data['r50_lower_limit']:,.1f}.",

@@ -4,18 +4,20 @@ from importlib import import_module
 from typing import Any
 
 from jetsurf.studies.definition import Study
-from jetsurf.studies.selection import Sample
+from jetsurf.studies.selection import Source
 from jetsurf.studies.stages import Stages
 from jetsurf.studies.surf.cast import Cast
 from jetsurf.studies.surf.settings import PRESETS, SurfSettings
 
 
-def run(stages: Stages, settings: SurfSettings, data: Sample) -> dict[str, Any]:
-    cast = Cast(stages, settings, *stages.split(data, settings.test_fraction, settings.data_test_jets))
+def run(stages: Stages, settings: SurfSettings, source: Source) -> dict[str, Any]:
+    cast = Cast(
+        stages, settings, *stages.split(source.at(settings.cap), settings.test_fraction, settings.data_test_jets)
+    )
     results: dict[str, Any] = {"parts": settings.chosen_parts()}
     for part in results["parts"]:
         results |= import_module(f"{__name__}.{part}").run(cast)
-    return results | {"checks": cast.checks}
+    return results | {"checks": stages.checks}
 
 
 STUDY = Study(SurfSettings, PRESETS, run)

@@ -11,7 +11,7 @@ def run(cast: Cast) -> dict[str, Any]:
     for surrogate in (cast.reference, cast.baseline):
         name = f"tagger of {surrogate.name} jets"
         tagger = cast.stages.train(name, cast.settings.recipe("baseline_tagger"), surrogate.train)
-        curves[f"{surrogate.name}_optimal"] = cast.optimum(surrogate)
+        curves[f"{surrogate.name}_optimal"] = surrogate.optimum
         curves[f"{surrogate.name}_tagger"] = surrogate.curve(name, tagger)
     tests = cast.table("data", cast.data, cast.baseline)
     tests["reference"] = cast.classify("data against reference", cast.data, cast.reference.jets)

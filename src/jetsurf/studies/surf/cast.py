@@ -1,14 +1,12 @@
 """The models and jets that the parts of the SURF study share. Each is made when a part first needs it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from jetsurf.models.gpt import Gpt
 from jetsurf.stats.roc import Curve, roc
 from jetsurf.studies.selection import Sample, Split
 from jetsurf.studies.stages import Stages
-from jetsurf.studies.summaries import summarise_checks
 from jetsurf.studies.surf.settings import SurfSettings
 from jetsurf.studies.surrogate import Surrogate
 from jetsurf.studies.two_sample import classifier_test, of_class
@@ -23,7 +21,6 @@ class Cast:
     settings: SurfSettings
     data: Split
     validation: Sample
-    checks: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def reference(self) -> Surrogate:
@@ -48,11 +45,6 @@ class Cast:
         recipe, sample = self.settings.recipe("target").for_share(share), self.reference.train.share(share)
         return self.reference.target(f"target at share {share:g}", recipe, sample, self.settings.share_test_jets)
 
-    def optimum(self, surrogate: Surrogate) -> Curve:
-        """Every optimum that the study quotes is checked."""
-        self.checks[surrogate.name] = summarise_checks(surrogate.optimum)
-        return surrogate.optimum
-
     def tagger_curve(self, name: str, jets: Split) -> Curve:
         """Of a baseline tagger, trained and tested on jets that have no exact ratio."""
         tagger = self.stages.train(f"tagger of {name}", self.settings.recipe("baseline_tagger"), jets.train)
@@ -65,16 +57,11 @@ class Cast:
 
     def classify(self, name: str, real: Split, generated: Split) -> dict[str, Curve]:
         """A two-sample test for the signal, and one for the background."""
-        recipe, count = self.settings.recipe("classifier"), self.settings.classifier_jets
-        return {
-            role: classifier_test(
-                self.stages,
-                f"{name}, {role}",
-                recipe,
-                *(of_class(side, jet_class, count) for side in (real, generated)),
-            )
-            for role, jet_class in self.stages.roles.items()
-        }
+        recipe, curves = self.settings.recipe("classifier"), {}
+        for role, jet_class in self.stages.roles.items():
+            first, second = (of_class(side, jet_class, self.settings.classifier_jets) for side in (real, generated))
+            curves[role] = classifier_test(self.stages, f"{name}, {role}", recipe, first, second)
+        return curves
 
     def table(self, name: str, source: Split, target: Surrogate) -> dict[str, dict[str, Curve]]:
         """The tests between a target, the jets that it learned from, and those jets smeared over its voxels."""

@@ -41,7 +41,7 @@ def _log_probs(cast: Cast, name: str, sample: Sample, jet_class: str) -> dict[st
 
 def run(cast: Cast) -> dict[str, Any]:
     stages, count = cast.stages, cast.settings.fidelity_jets
-    table = {
+    table: dict[str, dict[str, dict[str, Any]]] = {
         row: {role: {"tagger": auc(curve)} for role, curve in cells.items()}
         for row, cells in cast.table("reference", cast.reference.jets, cast.target).items()
     }

@@ -39,7 +39,7 @@ def token_ratios(model: Gpt, pair: tuple[str, str], count: int, orderings: int, 
         found["generated"].append(np.subtract(*shown[0]))
         found["visible"].append(np.subtract(*log_probs(falling)))
         found["hidden"].append(np.subtract(*logsumexp(shown, axis=0)))
-        found["rises"].append((np.diff(pt_bin, axis=1) > 0).any(axis=1))
+        found["rises"].append(np.diff(pt_bin, axis=1).max(axis=1, initial=0) > 0)
     return {name: np.stack(values) for name, values in found.items()}
 
 
@@ -52,9 +52,9 @@ def run(cast: Cast) -> dict[str, Any]:
     ratios = stages.compute(
         "Sample and score its tokens", "tokens", [model.fingerprint, asked], lambda: token_ratios(model, *asked)
     )
-    truth = cast.optimum(cast.reference)
+    truth = cast.reference.optimum
     curves = {
-        "ours": cast.optimum(cast.smaller_target(share)),
+        "ours": cast.smaller_target(share).optimum,
         "generated": roc(*ratios["generated"], exact=True),
         "hidden": roc(*ratios["hidden"], exact=True),
         "visible": roc(*ratios["visible"], log_ratio=tuple(ratios["generated"])),

@@ -4,14 +4,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from jetsurf.base import limits
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.settings import Listed, check_names
 from jetsurf.models.density import Density
 from jetsurf.models.flow import Flow
 from jetsurf.models.gpt import Gpt
 from jetsurf.models.tagger import Tagger
-from jetsurf.studies.definition import Share, TestJets, TwoClassSettings
+from jetsurf.studies.definition import Share, TestJets, TrainingJets, TwoClassSettings
 
 _TOKENS = "target", Gpt
 # What a part asks of a role, beyond being a density.
@@ -31,12 +30,12 @@ class SurfSettings(TwoClassSettings):
     """Numbers of jets are per class."""
 
     parts: Annotated[list[str], Listed, Field(min_length=1)] | None = None
-    train_jets: int = Field(ge=20, le=limits.JETS // 2)
+    train_jets: TrainingJets
     reference_test_jets: TestJets
     target_test_jets: TestJets
     data_test_jets: int = Field(ge=2, le=250_000)
     test_fraction: float = Field(0.1, gt=0, lt=1)
-    classifier_jets: int = Field(ge=20, le=limits.JETS // 2)
+    classifier_jets: TrainingJets
     fidelity_jets: TestJets
     smearings: int = Field(ge=1, le=1000)
     shares: Annotated[list[Share], Listed, Field(min_length=1, max_length=20)]

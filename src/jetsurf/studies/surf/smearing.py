@@ -19,7 +19,7 @@ def run(cast: Cast) -> dict[str, Any]:
     on_smeared_data = cast.tagger_curve("smeared data", cast.smear(cast.data, cast.target))
     return {
         "smearing": {
-            "reference": summarise_curve(cast.optimum(reference)),
+            "reference": summarise_curve(reference.optimum),
             "smeared_reference": summarise_curve(on_smeared, reference.optimum, paired=True),
             "data": summarise_curve(on_data),
             "smeared_data": summarise_curve(on_smeared_data, on_data, paired=True),

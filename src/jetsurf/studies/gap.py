@@ -1,0 +1,95 @@
+"""The user's own tagger against the optimum, from its scores of an export's test jets."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from jetsurf.base import files
+from jetsurf.base.errors import JetsurfError, reading
+from jetsurf.io.score_reading import Choice, LabelledScores, OneClass, read_scores
+from jetsurf.io.scores import EXPORT, EXPORT_FORMAT, EXPORTED_TRUTH
+from jetsurf.stats.roc import as_scores, roc
+from jetsurf.studies.score_curves import summarise_scores
+
+OPTIMUM = "optimum"
+_LEAST_PULL = 4
+
+
+def _by_class(given: LabelledScores | OneClass, truth: LabelledScores, name: str) -> tuple[np.ndarray, ...]:
+    """The scores of each class, in the order of `truth`."""
+    assert truth.is_signal is not None and truth.ids is not None
+    count = len(given.scores) if isinstance(given, OneClass) else sum(map(len, given.scores))
+    if count != len(truth.is_signal):
+        raise JetsurfError(f"it has {count:,} scores, but {name} has {len(truth.is_signal):,} jets")
+    if isinstance(given, OneClass):
+        return given.scores[truth.is_signal], given.scores[~truth.is_signal]
+    if given.ids is not None:
+        if not all(np.array_equal(np.sort(a), np.sort(b)) for a, b in zip(given.ids, truth.ids, strict=True)):
+            raise JetsurfError(f"its jet_id and labels are not those of {name}; keep jet_id as a 64-bit integer")
+        sides = zip(given.scores, given.ids, truth.ids, strict=True)
+        return tuple(scores[np.argsort(mine)][np.argsort(np.argsort(theirs))] for scores, mine, theirs in sides)
+    one_class_after_the_other = given.is_signal is None or np.count_nonzero(np.diff(given.is_signal)) == 1
+    if len(given.scores[0]) != len(truth.scores[0]) or not (
+        one_class_after_the_other or np.array_equal(given.is_signal, truth.is_signal)  # type: ignore[arg-type]
+    ):
+        raise JetsurfError(f"its labels do not follow those of {name}; keep the rows' order, or add the column jet_id")
+    return given.scores
+
+
+def _check_pairing(scores: Sequence[np.ndarray], truth: LabelledScores, name: str) -> None:
+    """Within a class, any useful score follows the exact ratio. Shuffled rows do not, and would take wrong weights."""
+    pulls = []
+    for side in zip(scores, truth.scores, strict=True):
+        # The later half, since a loader that mixes its batches leaves the first one in place.
+        mine, theirs = (rankdata(x[len(x) // 2 :], "average") for x in side)
+        mine, theirs = mine - mine.mean(), theirs - theirs.mean()
+        pulls.append(mine @ theirs / (np.sqrt((mine @ mine) * (theirs @ theirs) / len(mine)) or 1))
+    if sum(pulls) < -_LEAST_PULL * np.sqrt(2):
+        raise JetsurfError(f"its scores are high for {truth.names[1]}; they must be high for {truth.names[0]}")
+    if sum(pulls) < _LEAST_PULL * np.sqrt(2):
+        raise JetsurfError(f"its scores have nothing to do with the jets in the same rows of {name}; keep their order")
+
+
+def gap(
+    export: files.PathLike, *scores: Any, score: str | None = None, label: str | None = None, tree: str | None = None
+) -> dict[str, Any]:
+    """The curve of the optimum, and of each of `scores` with its paired ratio to it and its `auc_gap`.
+
+    Args:
+        export: the folder that `jetsurf.export` wrote.
+        scores: files or arrays, with one score for each row of the export's test file.
+        score, label, tree: for files, the columns and the table, where these are not plain.
+    """
+    folder = files.as_path(export)
+    if not (folder / EXPORT).exists():
+        raise JetsurfError(f"{folder} holds no export; `jetsurf export` makes one")
+    description = files.read_versioned(folder / EXPORT, EXPORT_FORMAT)
+    truth = read_scores(folder / EXPORTED_TRUTH, Choice())
+    if not (isinstance(truth, LabelledScores) and truth.exact):
+        raise JetsurfError(f"{folder / EXPORTED_TRUTH} was changed; export again")
+    named = {OPTIMUM: truth}
+    for number, each in enumerate(scores, 1):
+        is_file = isinstance(each, str | os.PathLike)
+        name = str(each) if is_file else f"scores {number}"
+        given = _read(files.as_path(each), truth, Choice(None, None, score, label, tree)) if is_file else None
+        with reading(name):
+            sides = _by_class(given or OneClass(as_scores(each, "given"), None), truth, description["test"])
+            _check_pairing(sides, truth, description["test"])
+        named[name] = replace(truth, scores=(sides[0], sides[1]), exact=False)
+    summaries, best = summarise_scores(named, (0.3, 0.5)), roc(*truth.scores)
+    for name in list(named)[1:]:
+        summaries[name]["auc_gap"] = best.auc_difference(roc(*named[name].scores)).to_json()
+    return summaries
+
+
+def _read(path: Path, truth: LabelledScores, choice: Choice) -> LabelledScores | OneClass:
+    """A file may name the export's classes, or just mark the signal with 1."""
+    try:
+        return read_scores(path, replace(choice, signal=truth.names[0], background=truth.names[1]))
+    except JetsurfError:
+        return read_scores(path, choice)

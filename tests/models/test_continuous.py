@@ -1,0 +1,95 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from support import TINY, toy_jets
+
+import jetsurf
+from jetsurf import Jets
+from jetsurf.jets.reflections import is_symmetric
+from jetsurf.nets.angle_space import RadialStretch, fit_knots
+from jetsurf.nets.kernels import log_sum_exp
+from jetsurf.nets.mixtures import Students, Weibulls
+
+
+def test_no_factor_depends_on_a_later_constituent(trained, jets):
+    model, full = trained("continuous").double(), jets[jets.multiplicity >= 5][:50].leading(5)
+    batch = model.encode(full, None)
+    changed = batch["points"].clone()
+    changed[:, :, 3:] *= 0.7
+    before, after = (model.network.log_prob(points, batch["label"], 5) for points in (batch["points"], changed))
+    torch.testing.assert_close(before[:, :3], after[:, :3], rtol=0, atol=1e-12)
+    assert (before[:, 3] != after[:, 3]).all()
+
+
+def test_coinciding_constituents_leave_the_likelihood_bounded():
+    """As in the top-tagging reference set. Without a floor, training would gain without end."""
+    jets = toy_jets(slots=3)
+    jets = jets[jets.multiplicity > 1].leading(2)
+    twins = Jets(jets.pt, jets.deta[:, [0, 0]], jets.dphi[:, [0, 0]], jets.label, jets.classes, 2)
+    gains = []
+    for resolution in (1e-2, 1e-3):
+        settings = TINY["continuous"] | {"steps": 250, "learning_rate": 0.03, "resolution": resolution}
+        gains.append(jetsurf.train("continuous", twins, **settings).log_prob(twins, "top").mean())
+    assert gains[1] - gains[0] == pytest.approx(2 * math.log(10), abs=0.7)
+
+
+def test_it_learns_that_the_last_constituent_balances_the_jet():
+    jets = toy_jets(slots=4)
+    jets = jets[jets.multiplicity > 1]
+    axis = np.arctan2(*((jets.pt * part(jets.dphi)).sum(axis=1, keepdims=True) for part in (np.sin, np.cos)))
+    centred = Jets(jets.pt, jets.deta, jets.dphi - axis, jets.label, jets.classes)
+    model = jetsurf.train("continuous", centred, steps=100, learning_rate=0.02, cap=5, **TINY["continuous"])
+    sample, gathered = model.sample_with_log_prob(500, "top")
+    assert np.median(np.abs((sample.pt * np.sin(sample.dphi)).sum(axis=1))) < 0.02
+    np.testing.assert_allclose(model.log_prob(sample, "top"), gathered, atol=5e-3)
+
+
+def test_jets_in_a_standard_position_are_never_mirrored(jets):
+    flipped = Jets(jets.pt, np.abs(jets.deta), jets.dphi, jets.label, jets.classes)
+    assert is_symmetric(jets)
+    assert not is_symmetric(flipped)
+    model = jetsurf.train("continuous", flipped.leading(3), steps=100, learning_rate=0.02, **TINY["continuous"])
+    assert (model.sample(500, "top").deta[:, 0] > 0).mean() > 0.85
+
+
+def test_a_mirrored_model_gives_mirror_images_the_same_density(trained, model_folder, jets):
+    image = Jets(jets.pt[:50], -jets.deta[:50], jets.dphi[:50])
+    for model, same in (
+        (trained("continuous"), True),
+        (jetsurf.load(model_folder("continuous"), mirrored=False), False),
+    ):
+        assert np.allclose(model.log_prob(image, "top"), model.log_prob(jets[:50], "top"), atol=1e-4) == same
+
+
+@given(st.floats(-3, 1), st.floats(1, 8), st.floats(0.75, 5))
+def test_the_kernels_are_scipys(log_scale, shape, tail):
+    def one(value, axes=3):
+        return torch.full([1] * axes, value, dtype=torch.float64)
+
+    scale = math.exp(log_scale)
+    found = Weibulls(one(0), one(log_scale), one(shape)).log_prob(one(0.8 * scale, 2))
+    assert found.item() == pytest.approx(stats.weibull_min(shape, scale=scale).logpdf(0.8 * scale))
+    kernel = Students(*(one(value, 4) for value in (0, 0.1, -0.2, scale, tail, 1.5)))
+    expected = stats.multivariate_t([0.1, -0.2], np.diag([1.5**2, 1.5**-2]) * scale / (2 * tail), df=2 * tail)
+    assert kernel.log_weighted(one(0.4, 2), one(0.3, 2)).item() == pytest.approx(expected.logpdf([0.4, 0.3]))
+
+
+@given(st.floats(-3, 3), st.floats(0.001, 3))
+def test_the_stretch_has_its_jacobian_and_its_inverse(x, y):
+    stretch = RadialStretch(fit_knots(np.random.default_rng(0).random(100_000) ** 0.5)).double()
+    point = torch.tensor([x, y], dtype=torch.float64)
+    *image, log_jacobian = stretch(*point)
+    jacobian = torch.autograd.functional.jacobian(lambda p: torch.stack(stretch(*p)[:2]), point)
+    assert log_jacobian.item() == pytest.approx(jacobian.logdet().item(), abs=1e-6)
+    torch.testing.assert_close(torch.stack(stretch(*image, inverse=True)[:2]), point)
+
+
+def test_log_sum_exp_is_pytorchs():
+    x = (30 * torch.randn(4, 7, dtype=torch.float64, generator=torch.Generator().manual_seed(0))).requires_grad_()
+    torch.testing.assert_close(log_sum_exp(x), x.logsumexp(dim=1))
+    assert torch.autograd.gradcheck(log_sum_exp, x)

@@ -1,0 +1,139 @@
+import json
+
+import numpy as np
+import pytest
+from support import example, flags, tiny, toy_jets
+
+import jetsurf
+from jetsurf import JetsurfError
+from jetsurf.stats.estimate import Estimate
+from jetsurf.studies.limit.trust import judge
+from jetsurf.studies.plan import make_plan
+from jetsurf.studies.summaries import summarise_target
+
+QUICK = {
+    "tagger": tiny("tagger", 60) | {"learning_rate": 0.02},
+    "classifier": tiny("tagger", 40) | {"learning_rate": 0.01},
+}
+Blob = example("own_generator").Blob
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """The toy jets are just what the example's generator can learn, so this surrogate is a good one."""
+    out = tmp_path_factory.mktemp("limit")
+    scans = {"scans": "power,regions,sizes,caps", "stretches": 0.5, "tagger_jets": [50, 9000], "caps": [2, 6]}
+    results = example("own_generator").main(toy_jets(24_000), out, cap=6, test_fraction=0.3, **QUICK | scans)
+    return out, results
+
+
+def test_a_good_surrogate_of_the_users_own_is_supported(finished):
+    out, results = finished
+    assert results["trust"] == {"supported": True, "checks": dict.fromkeys(results["trust"]["checks"], True)}
+    assert results["bound"]["r50_lower_limit"] < results["optimum"]["curve"]["r50"]["high"]
+    assert results["surf"]["targets"][0]["inflation_ruled_out"]
+    assert len({model["fingerprint"] for name, model in results["models"].items() if name.startswith("surrogate")}) == 4
+    assert "The checks support that estimate" in (out / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_scans(finished):
+    out, results = finished
+    assert {path.stem for path in out.glob("*.pdf")} == {"roc", "losses", "regions", "sizes", "caps"}
+    assert results["power"]["signal"]["smallest_caught"] == 0.5
+    assert results["sizes"][0]["share"]["value"] < results["sizes"][1]["share"]["value"] < 1.05
+    assert results["caps"][0]["estimate"]["value"] < results["caps"][1]["estimate"]["value"]
+    assert results["caps"][1]["estimate"] == results["optimum"]["curve"]["r50"]
+    for sums in results["regions"].values():
+        assert sum(sums["optimum"]) == pytest.approx(1 / results["optimum"]["curve"]["r50"]["value"])
+        assert sum(sums["tagger"]) == pytest.approx(1 / results["gap"]["curve"]["r50"]["value"])
+
+
+def test_the_command_with_windows_and_a_flow_as_the_target(command, jet_file, jets, tmp_path):
+    models = {"surrogate": tiny("continuous"), "target": tiny("epic-fm")} | QUICK
+    settings = flags({"cap": 3, "seeds": 1, "test_jets": 300, "test_fraction": 0.3} | models)
+    window = "--jet-pt", "20,60", "--jet-mass", "5,inf"
+    printed = command("study", "limit", "--data", jet_file, "--out", tmp_path, *window, *settings)
+    assert "do not support" in printed
+    assert "ot all checks were run" in printed
+    # The windows are on whole jets, not on the three leading constituents.
+    pt = np.hypot(*((jets.pt * part(jets.dphi)).sum(axis=1) for part in (np.cos, np.sin)))
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert results["data"]["jets"] == jets[(pt >= 20) & (pt < 60) & (jets.mass >= 5)].counts
+    assert "jet mass from 5" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"jet_pt": "600,500"}, "from its lower to its upper end"),
+        ({"jet_pt": [5000, None]}, "no jet lies in the window of jet_pt"),
+        ({"jet_mass": 100}, "setting jet_mass"),
+        ({"scans": "cap"}, "did you mean 'caps'"),
+        ({"scans": "caps", "caps": [2, 8]}, "cut to 4 constituents"),
+        ({"surrogate": {"kind": dict}}, "subclass of jetsurf.Density"),
+        ({"surrogate": {"kind": type("Nameless", (Blob,), {})}}, "needs a `kind` of its own"),
+    ],
+)
+def test_faults_name_their_cause(jets, tmp_path, changes, message):
+    with pytest.raises(JetsurfError, match=message):
+        jetsurf.study("limit", jets.leading(4), out=tmp_path, **changes)
+
+
+def test_the_target_follows_the_surrogate_unless_it_is_of_another_kind():
+    def target(**table):
+        return make_plan("limit", {"surrogate": {"width": 32, "minutes": 3}, "target": table}).settings.recipe("target")
+
+    assert (target().model.width, target().training.minutes) == (32, 3)
+    assert (target(steps=5).model.width, target(steps=5).training.minutes) == (32, None)
+    assert target(kind="gpt").model.width == 64
+
+
+def test_an_edited_class_is_never_answered_from_the_cache(jets, tmp_path):
+    def with_loss(loss):
+        return type("Mine", (Blob,), {"kind": "mine", "loss": loss})
+
+    first = jetsurf.train(with_loss(lambda self, batch: -self.log_density(**batch).sum()), jets, tmp_path, steps=3)
+    again = jetsurf.train(with_loss(lambda self, batch: -self.log_density(**batch).sum()), jets, tmp_path, steps=3)
+    assert again.fingerprint == first.fingerprint
+    with pytest.raises(JetsurfError, match=r"holds another run \(code"):
+        jetsurf.train(with_loss(lambda self, batch: -self.log_density(**batch).mean()), jets, tmp_path, steps=3)
+
+
+@pytest.mark.parametrize(("shift", "ruled_out"), [(0.1, True), (0.5, False), (1.0, False)])
+def test_the_held_out_check_flags_twofold_inflation_and_passes_a_good_target(shift, ruled_out):
+    """Gaussians whose target has learned a separation that is not there, along an axis of its own."""
+    for seed in range(10):
+        rng, true, learned = np.random.default_rng(seed), np.array([1.2, 0]), np.array([1.2, shift])
+        reference, own = ([side * mean + rng.normal(size=(6000, 2)) for side in (1, -1)] for mean in (true, learned))
+        truth = [2 * x @ true for x in reference]
+        found = summarise_target(
+            jetsurf.roc(*(2 * x @ learned for x in own), exact=True),
+            jetsurf.roc(*(2 * x @ learned for x in reference), log_ratio=truth),
+            jetsurf.roc(*truth, exact=True),
+        )
+        assert found["inflation_ruled_out"] == ruled_out
+        assert found["inflation"]["value"] < 1.2 if ruled_out else found["inflation"]["value"] > 1.5
+
+
+@pytest.mark.parametrize(
+    ("failing", "part", "key", "value"),
+    [
+        ("held_out", "optimum", "over_held_out", Estimate.logarithmic(1.9, 0.1)),
+        ("held_out", "optimum", "over_held_out", Estimate.limit(1.2, "lower")),
+        ("above_bound", "optimum", "over_bound", Estimate.logarithmic(0.6, 0.1)),
+        ("above_bound", "optimum", "over_bound", Estimate.limit(0.9, "upper")),
+        ("two_sample", "tests", "signal", Estimate.linear(0.58, 0.01)),
+    ],
+)
+def test_any_failed_check_withdraws_support(finished, failing, part, key, value):
+    results = finished[1] | {part: finished[1][part] | {key: value.to_json()}}
+    trust = judge(results)
+    assert not trust["supported"]
+    assert [name for name, passed in trust["checks"].items() if not passed] == [failing]
+
+
+def test_a_study_folder_exports_its_surrogate(finished, tmp_path):
+    jetsurf.register(Blob)
+    files = jetsurf.export(finished[0], tmp_path, train_jets=10, test_jets=100, file_format="parquet")
+    (model,) = {origin.model for origin in jetsurf.read(files["test"]).origins}
+    assert model == finished[1]["models"]["surrogate"]["fingerprint"]
