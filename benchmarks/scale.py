@@ -58,7 +58,7 @@ def main():
                 "train": ("train", "epic-fm", *files, "--out", model, *settings(FLOW)),
                 "sample": ("sample", model, "-n", once * len(files) // 2, "--out", out),
                 "score": ("score", model, *files, "--out", out),
-                "study": ("study", "surf", "--data", *files, "--out", model, *study),
+                "study": ("study", "surf", "--parts", "inflation", "--data", *files, "--out", model, *study),
             }
             seconds, memory = watch(jetsurf(*commands[name]))
             print(f"{name}: {once * len(files):,} jets, {seconds:.0f} s, peak memory {memory:.2f} GB", flush=True)

@@ -132,6 +132,12 @@ def test_any_failed_check_withdraws_support(finished, failing, part, key, value)
     assert [name for name, passed in trust["checks"].items() if not passed] == [failing]
 
 
+def test_an_export_leaves_the_users_files_alone(finished):
+    (finished[0] / "train.root").write_text("mine")
+    with pytest.raises(JetsurfError, match=r"train\.root exists"):
+        jetsurf.export(finished[0], finished[0])
+
+
 def test_a_study_folder_exports_its_surrogate(finished, tmp_path):
     jetsurf.register(Blob)
     files = jetsurf.export(finished[0], tmp_path, train_jets=10, test_jets=100, file_format="parquet")

@@ -91,6 +91,13 @@ def test_another_study_reuses_the_stages_that_it_shares(finished, jet_file, tmp_
     assert all((tmp_path / stage["path"]).exists() for stage in results["run"]["stages"].values())
 
 
+def test_figures_of_a_part_that_is_no_longer_run_move_aside(copy, jet_file):
+    (copy / "mine.pdf").write_text("mine")
+    jetsurf.study("surf", jet_file, out=copy, **SETTINGS | {"parts": "memory"})
+    assert {path.stem for path in copy.glob("*.pdf")} == {"losses", "mine"}
+    assert (copy / "earlier" / "1" / "roc.npz").exists()
+
+
 def test_changed_data_is_never_answered_from_the_cache(copy, finished, jets):
     pt = jets.pt.copy()
     pt[1234, 0] *= 1.001

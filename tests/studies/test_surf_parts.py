@@ -73,7 +73,9 @@ def test_a_target_that_learns_by_heart_is_caught(jet_file, tmp_path):
         patch.setattr("jetsurf.training.loop.Trainer._mean_losses", lambda self, _: _falling(self))
         results = jetsurf.study("surf", jet_file, out=tmp_path, **TINY_STUDY | memory | {"target": target})
     assert all(row["excess"]["low"] > 0.3 for row in results["memory"] if row["length"] == 2)
-    assert "repeat its training jets more than other jets" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "samples repeat its training jets more than other jets" in (tmp_path / "report.html").read_text(
+        encoding="utf-8"
+    )
 
 
 def _falling(trainer):

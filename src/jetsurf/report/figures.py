@@ -80,7 +80,7 @@ def loss_figure(models: Mapping[str, Any]) -> Drawing:
         for index, (name, model) in enumerate(models.items(), 1):
             axes, history = figure.add_subplot(rows, columns, index), model["history"]
             arrays[f"{name}_step"] = steps = np.array([entry["step"] for entry in history])
-            for split, dashes in (("train", "--"), ("validation", ".-")):
+            for split, dashes in (("train", ".--"), ("validation", ".-")):
                 arrays[f"{name}_{split}"] = losses = np.array([np.mean([*entry[split].values()]) for entry in history])
                 axes.plot(steps[1:], losses[1:], dashes, color=COLOURS[split == "validation"], label=split.capitalize())
             axes.set(xlabel="Step", ylabel="Loss")

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -74,10 +75,10 @@ def render(results: dict[str, Any]) -> dict[str, bytes]:
 
 
 def publish(results: dict[str, Any], out: Path) -> None:
-    """Put the report in `out`. Files that it would change move to `earlier/` first, so none is lost."""
+    """Put the report in `out`. Files that it would change or outdate move to `earlier/` first, so none is lost."""
     report = render(results)
     changed = {name: content for name, content in report.items() if not _holds(out / name, content)}
-    if replaced := [name for name in changed if (out / name).exists()]:
+    if replaced := [name for name in [*changed, *(_drawn_before(out) - set(report))] if (out / name).exists()]:
         numbers = [int(folder.name) for folder in out.glob("earlier/*") if folder.name.isdecimal()]
         archive = out / "earlier" / str(max(numbers, default=0) + 1)
         archive.mkdir(parents=True)
@@ -85,6 +86,12 @@ def publish(results: dict[str, Any], out: Path) -> None:
             (out / name).rename(archive / name)
     for name, content in changed.items():
         files.write_bytes(out / name, content)
+
+
+def _drawn_before(out: Path) -> set[str]:
+    """The figure files that the present page names."""
+    page = (out / PAGE).read_bytes() if (out / PAGE).exists() else b""
+    return {name.decode() for name in re.findall(rb"<code>([a-z0-9-]+\.(?:pdf|npz))</code>", page)}
 
 
 def _holds(path: Path, content: bytes) -> bool:

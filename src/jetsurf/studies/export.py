@@ -69,17 +69,25 @@ def _write_export(surrogate: Surrogate, out: Path, ending: str) -> dict[str, Any
         "train": f"train.{ending}",
         "test": f"test.{ending}",
     }
-    # Scores that the user already has must go on fitting the test file.
-    if (out / EXPORT).exists() and files.read_versioned(out / EXPORT, EXPORT_FORMAT) != description:
-        raise JetsurfError(f"{out} holds another export; choose another folder")
+    paths = [out / name for name in (f"train.{ending}", f"test.{ending}", EXPORTED_TRUTH)]
+
+    def claim() -> None:
+        """Scores that the user already has must go on fitting the test file."""
+        if not (out / EXPORT).exists():
+            for path in paths:
+                files.refuse_existing(path, overwrite=False)
+            files.write_json(out / EXPORT, description)
+        elif files.read_versioned(out / EXPORT, EXPORT_FORMAT) != description:
+            raise JetsurfError(f"{out} holds another export; choose another folder")
+
+    stages.cache.team.by_leader(claim)
     training = stages.score("Score the training jets", surrogate.model, surrogate.train).scores
     test, truth = surrogate.test, surrogate.truth
 
     def write_all() -> None:
-        _write_jets(surrogate.train, training, out / f"train.{ending}")
-        _write_jets(test, truth, out / f"test.{ending}")
-        _write_truth(truth, out / EXPORTED_TRUTH)
-        files.write_json(out / EXPORT, description)
+        _write_jets(surrogate.train, training, paths[0])
+        _write_jets(test, truth, paths[1])
+        _write_truth(truth, paths[2])
 
     stages.cache.team.by_leader(write_all)
     return description

@@ -82,18 +82,25 @@ def _smearing(results: dict[str, Any]) -> Findings:
     }
     return [
         (
-            f"Smeared over voxels, reference jets keep {kept['reference']} of the reference's R50.",
-            f"On the data, a tagger keeps {kept['data']}. Smearing can only lower the optimum.",
+            f"On data smeared over voxels, a tagger keeps {kept['data']} of its R50.",
+            f"Smearing can only lower the optimum. The reference's ratio keeps {kept['reference']} on its smeared jets, "
+            "which is a lower bound: it is not their exact ratio.",
         )
     ]
 
 
 def _sizes(results: dict[str, Any]) -> Findings:
+    few, *_, many = results["sizes"]["targets"] * 2
     steps = (
         f"{spell(target['optimal']['over_baseline']['r50'])} with {target['jets']:,}"
         for target in results["sizes"]["targets"]
     )
-    return [("Inflation against training size:", f"{'; '.join(steps)} jets per class.")]
+    return [
+        (
+            f"Targets trained on {few['jets']:,} to {many['jets']:,} jets a class:",
+            f"Their inflation is {'; '.join(steps)}.",
+        )
+    ]
 
 
 def _order(results: dict[str, Any]) -> Findings:
@@ -102,7 +109,8 @@ def _order(results: dict[str, Any]) -> Findings:
         (
             f"The authors' GPT claims {spell(found['over_ours'])} times the optimum of ours.",
             f"The order of its tokens, which no tagger sees, raises its R50 by a factor of at least "
-            f"{spell(found['least_from_order'])}, and of at most {spell(found['most_from_order'])}.",
+            f"{spell(found['least_from_order'])}. Without that order, its jets still separate with an AUC of at least "
+            f"{spell(found['curves']['visible']['auc'])}, where the truth is {spell(found['curves']['truth']['auc'])}.",
         )
     ]
 
@@ -114,7 +122,7 @@ def _memory(results: dict[str, Any]) -> Findings:
         (
             "The target's samples repeat its training jets more than other jets."
             if remembers
-            else "The target's samples show no sign of repeating its training jets.",
+            else "The target's samples do not repeat its training jets significantly more than other jets.",
             f"The clearest case is runs of {row['length']} tokens in {results[row['role']]} jets: the samples hold "
             f"{spell(row['training'])} of each training jet's, and {spell(row['held_out'])} of each held-out jet's.",
         )
