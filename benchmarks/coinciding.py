@@ -11,6 +11,9 @@ import numpy as np
 import torch
 
 import jetsurf
+from jetsurf.nets.next_constituent import LIGHTEST_TAIL
+
+HIGHEST_PT_DENSITY = 1141  # of the narrowest Weibull, with shape 31 and scale 0.01
 
 jets = jetsurf.read(sys.argv[1]).leading(8)
 jets = jets[jets.multiplicity > 1]
@@ -26,7 +29,8 @@ for resolution, steps in ((1e-3, 200), (1e-3, 800), (1e-2, 800)):
     batch = model.encode(test[:2000], None)
     with torch.no_grad():
         second = model.network.log_prob(batch["points"], batch["label"], model.cap)[:, 1]
+    ceiling = np.log(LIGHTEST_TAIL / (np.pi * resolution**2) * HIGHEST_PT_DENSITY)
     print(
         f"resolution {resolution:g}, {steps} steps: ln p of the coinciding constituent is {second.mean():.2f} "
-        f"on average, and at most {second.max():.2f}; -ln(π resolution²) is {-np.log(np.pi * resolution**2):.2f}"
+        f"on average, and at most {second.max():.2f}; it cannot pass {ceiling:.2f}"
     )

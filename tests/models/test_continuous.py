@@ -34,8 +34,12 @@ def test_coinciding_constituents_leave_the_likelihood_bounded():
     gains = []
     for resolution in (1e-2, 1e-3):
         settings = TINY["continuous"] | {"steps": 250, "learning_rate": 0.03, "resolution": resolution}
-        gains.append(jetsurf.train("continuous", twins, **settings).log_prob(twins, "top").mean())
+        model = jetsurf.train("continuous", twins, **settings)
+        gains.append(model.log_prob(twins, "top").mean())
     assert gains[1] - gains[0] == pytest.approx(2 * math.log(10), abs=0.7)
+    # Nor can ever lighter tails make the kernels narrower.
+    model.network.tails.data += 1e6
+    assert model.log_prob(twins, "top").mean() < gains[1] + math.log(8 / 0.75)
 
 
 def test_it_learns_that_the_last_constituent_balances_the_jet():

@@ -137,6 +137,12 @@ def test_divergence_stops_the_run_and_keeps_the_last_good_weights(jets, tmp_path
     assert np.isfinite(jetsurf.load(tmp_path / "checkpoint.safetensors").log_prob(jets[:5], "top")).all()
 
 
+def test_a_loss_below_zero_is_no_divergence(jets):
+    narrow = jetsurf.Jets(jets.pt, jets.deta / 30, jets.dphi / 30, jets.label, jets.classes)
+    model = jetsurf.train("continuous", narrow, steps=3, **TINY["continuous"])
+    assert model.record["history"][0]["validation"]["top"] < -1
+
+
 def test_a_run_that_ends_far_worse_than_it_began_is_not_a_model(jets, monkeypatch):
     at_step(monkeypatch, 2, lambda trainer: randomise(trainer.model, spread=0.9))
     with pytest.raises(DivergenceError, match="at step 5"):

@@ -14,6 +14,7 @@ from jetsurf.nets.mixtures import Ridges, Students, Weibulls, choose
 from jetsurf.nets.transformer import CausalTransformer
 
 UNIFORMS = 6
+LIGHTEST_TAIL = 8  # a lighter tail makes a kernel narrower, so this and the resolution bound its density
 _GAPS, _FREE, _CENTRED, _RIDGES = 6, 6, 2, 4
 _KEY_WIDTH = 16
 _PT_FEATURES = 10
@@ -112,7 +113,7 @@ class NextConstituent(nn.Module):
         given += [*(balance.abs() + 0.1).log().unbind(1), *(4 * share).asinh().unbind(1)]
         out = self.direction_out(gelu(self.direction_in(hidden) + self.from_pt(torch.stack(given, dim=2))))
         free, ridge, *queries = out.split(self.sizes, dim=2)
-        tails = 0.75 + 2 * softplus(self.tails - 0.5)
+        tails = (0.75 + 2 * softplus(self.tails - 0.5)).clamp_max(LIGHTEST_TAIL)
         floor, unit = self.resolution**2, self.radius / 3
 
         logits, x, y, scale, aspect, pull_x, pull_y = free.to(pt.dtype).unflatten(2, (7, 1, _FREE)).unbind(2)

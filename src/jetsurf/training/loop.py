@@ -172,7 +172,7 @@ class Trainer:
 
     def _check(self, loss: float, blow_up: float = _BLOW_UP) -> None:
         untrained = max(map(abs, self.position.history[0]["validation"].values())) if self.position.history else loss
-        if not math.isfinite(loss) or loss > blow_up * (1.5 * untrained + 0.5):
+        if not math.isfinite(loss) or loss > blow_up * (1.5 * abs(untrained) + 0.5):
             raise DivergenceError(
                 f"the loss diverged to {loss:.3g} at step {self.position.step:,}; try a lower learning_rate. "
                 f"The last good weights are in {self.checkpoint}"

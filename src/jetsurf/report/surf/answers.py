@@ -83,8 +83,8 @@ def _smearing(results: dict[str, Any]) -> Findings:
     return [
         (
             f"On data smeared over voxels, a tagger keeps {kept['data']} of its R50.",
-            f"Smearing can only lower the optimum. The reference's ratio keeps {kept['reference']} on its smeared jets, "
-            "which is a lower bound: it is not their exact ratio.",
+            f"Smearing can only lower the optimum. The reference's ratio keeps {kept['reference']} on its smeared "
+            "jets, which is a lower bound: it is not their exact ratio.",
         )
     ]
 
