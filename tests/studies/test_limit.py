@@ -40,7 +40,7 @@ def test_the_scans(finished):
     out, results = finished
     assert {path.stem for path in out.glob("*.pdf")} == {"roc", "losses", "regions", "sizes", "caps"}
     assert results["power"]["signal"]["smallest_caught"] == 0.5
-    assert results["sizes"][0]["share"]["value"] < results["sizes"][1]["share"]["value"] < 1.05
+    assert results["sizes"][0]["share"]["value"] < results["sizes"][-1]["share"]["value"] < 1.05
     assert results["caps"][0]["estimate"]["value"] < results["caps"][1]["estimate"]["value"]
     assert results["caps"][1]["estimate"] == results["optimum"]["curve"]["r50"]
     for sums in results["regions"].values():

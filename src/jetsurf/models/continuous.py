@@ -62,7 +62,6 @@ class Continuous(Density):
             "layers": 8,
             "mirrored": True,
             "reflections": True,
-            "average": 0.05,
             "epochs": 20,
             "batch": 1024,
             "optimizer": "muon",

@@ -28,9 +28,8 @@ class QuickTagger(Tagger):
     presets: ClassVar = {
         "small": {
             "reflections": True,
-            "average": 0.1,
-            "steps": 4000,
-            "epochs": 30,
+            "steps": 6000,
+            "epochs": 20,
             "batch": 192,
             "optimizer": "muon",
             "learning_rate": 4e-3,
@@ -43,7 +42,6 @@ class QuickTagger(Tagger):
             "width": 128,
             "neighbours": 10,
             "reflections": True,
-            "average": 0.1,
             "epochs": 20,
             "batch": 1024,
             "optimizer": "muon",

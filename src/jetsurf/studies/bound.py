@@ -49,7 +49,7 @@ def lower_bound(
         first, second = scores.values()
         blends = ([_blend(x, y, weight) for x, y in zip(first, second, strict=True)] for weight in _BLEND_WEIGHTS)
         on_validation, on_test = max(blends, key=lambda each: roc(*each[0]).auc)
-        scores["blend of both"] = on_validation, on_test
+        scores["mean of both scores"] = on_validation, on_test
     return Bound(
         {name: roc(*each[0]).auc for name, each in scores.items()},
         {name: roc(*each[1]) for name, each in scores.items()},

@@ -111,6 +111,7 @@ def answer(results: dict[str, Any]) -> list[tuple[str, str]]:
             )
         )
     if "tests" in results:
-        found = checks(results)["two_sample"].found
-        findings.append((f"A classifier tells the surrogate from the data with AUCs of {found}.", "Alike gives 0.5."))
+        aucs = " and ".join(f"{spell(results['tests'][role])} for {results[role]}" for role in ("signal", "background"))
+        claim = f"A classifier tells the surrogate from the data with an AUC of {aucs}."
+        findings.append((claim, "Identical samples give 0.5, and a stronger classifier could only find more."))
     return findings

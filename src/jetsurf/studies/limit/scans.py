@@ -68,7 +68,7 @@ def regions(cast: Cast) -> dict[str, Any]:
 
 def sizes(cast: Cast) -> list[dict[str, Any]]:
     """The tagger's share of the optimum against its training jets, which the surrogate can supply without end."""
-    curves = {count: cast.surrogate_tagger(count) for count in sorted(set(cast.settings.tagger_jets))}
+    curves = {count: cast.surrogate_tagger(count) for count in sorted({*cast.settings.tagger_jets, cast.training_jets})}
     return [
         {"jets": count, "auc": auc(curve), "share": optional(curve.ratio(cast.surrogate.optimum, 0.5, paired=True))}
         for count, curve in curves.items()

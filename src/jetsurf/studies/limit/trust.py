@@ -1,30 +1,26 @@
 """Whether the results support the surrogate's optimum as the data's. No check needs the data's truth."""
 
-import math
 from typing import Any
 
 from jetsurf.studies.summaries import rules_out_inflation
 
 AGREEMENT = 1.25  # rejections within this factor count as the same
 TWO_SAMPLE_AUC = 0.55
-_PULL = 2
 
 
 def _not_below(ratio: dict[str, Any] | None) -> bool:
-    """False if the ratio is below 1 / AGREEMENT beyond doubt, or unknown."""
+    """False if the ratio is below 1 / AGREEMENT by more than its error, or unknown."""
     if ratio is None or ratio["bound"]:
         return ratio is not None and ratio["bound"] == "lower" and ratio["value"] >= 1 / AGREEMENT
-    return ratio["value"] * (ratio["high"] / ratio["value"]) ** _PULL >= 1 / AGREEMENT
+    return ratio["high"] >= 1 / AGREEMENT
 
 
 def _near_one(ratio: dict[str, Any] | None) -> bool:
-    if ratio is None or ratio["bound"]:
-        return False
-    return abs(math.log(ratio["value"])) <= math.log(AGREEMENT) + _PULL * math.log(ratio["high"] / ratio["value"])
+    return ratio is not None and not ratio["bound"] and ratio["high"] >= 1 / AGREEMENT and ratio["low"] <= AGREEMENT
 
 
 def _alike(auc: dict[str, Any] | None) -> bool:
-    return auc is not None and auc["value"] - _PULL * auc["error"] <= TWO_SAMPLE_AUC
+    return auc is not None and auc["low"] <= TWO_SAMPLE_AUC
 
 
 def _seeds_agree(seeds: list[dict[str, Any]]) -> bool:
