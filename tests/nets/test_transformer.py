@@ -1,5 +1,6 @@
 import pytest
 import torch
+from rivals import as_gpt2
 from support import randomise
 
 from jetsurf.nets.kernels import attend, linear
@@ -7,28 +8,6 @@ from jetsurf.nets.next_token import Head
 from jetsurf.nets.transformer import CausalTransformer
 from jetsurf.nets.voxel_gpt import VoxelGpt
 from jetsurf.training.settings import Recipe
-
-
-def as_gpt2(net):
-    from transformers import GPT2Config, GPT2LMHeadModel
-
-    size = {"vocab_size": len(net.embedding), "n_positions": 6, "n_embd": 16, "n_layer": 2, "n_head": 4, "n_inner": 24}
-    gpt2 = GPT2LMHeadModel(GPT2Config(**size, activation_function="gelu", bos_token_id=0, eos_token_id=0))
-    names = {
-        "attention_norm": "ln_1",
-        "attention_in": "attn.c_attn",
-        "attention_out": "attn.c_proj",
-        "mlp_norm": "ln_2",
-        "mlp_in": "mlp.c_fc",
-        "mlp_out": "mlp.c_proj",
-    }
-    weights = {"wte.weight": net.embedding, "wpe.weight": net.positions}
-    weights |= {f"ln_f.{name}": value for name, value in net.trunk.norm.state_dict().items()}
-    for key, value in net.trunk.blocks.state_dict().items():
-        layer, module, name = key.split(".")
-        weights[f"h.{layer}.{names[module]}.{name}"] = value.t()
-    gpt2.double().eval().transformer.load_state_dict(weights)
-    return gpt2
 
 
 @torch.no_grad()

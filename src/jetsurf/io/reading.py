@@ -13,13 +13,13 @@ import numpy as np
 from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.files import as_path
 from jetsurf.io.layouts import recognise
-from jetsurf.io.layouts.layout import Layout
+from jetsurf.io.layouts.layout import Arrays, Layout
 from jetsurf.io.stream import JetStream
 from jetsurf.io.tables import open_tables
 from jetsurf.io.tables.arrays import in_memory
-from jetsurf.io.tables.table import Table
+from jetsurf.io.tables.table import Piece, Table
 from jetsurf.jets import Jets, class_index
-from jetsurf.jets.arrange import arrange, pad_together
+from jetsurf.jets.arrange import Ragged, arrange, as_array, common_counts, pad_together
 from jetsurf.jets.classes import UNLABELLED, merge_classes, parse_labels, translate_labels
 from jetsurf.jets.identity import Origin
 
@@ -105,14 +105,26 @@ def _only_layout(tables: list[Table], path: Path | None, columns: Columns | None
     return found[0]
 
 
+def _arrays(piece: Piece, layout: Layout, first: int) -> tuple[Arrays, np.ndarray | None]:
+    """Padded; or with one row per constituent, and each jet's count of them."""
+    arrays = {name: as_array(column) for name, column in piece.items()}
+    ragged = {name: array for name, array in arrays.items() if isinstance(array, Ragged)}
+    if not ragged or set(ragged) != set(layout.per_constituent):
+        return pad_together(arrays, first), None
+    counts = common_counts(ragged, first)
+    flat = {name: array.values[:, None] if isinstance(array, Ragged) else array for name, array in arrays.items()}
+    return flat | {name: np.repeat(flat[name], counts) for name in layout.repeated}, counts
+
+
 def _decode(table: Table, layout: Layout) -> Iterator[Jets]:
     origins = frozenset(Origin(**origin) for origin in table.description.get("origins", ()))
     first = 0
     for piece in table.pieces(layout.columns):
+        arrays, counts = _arrays(piece, layout, first)
         with np.errstate(all="ignore"):  # arrange names the jet that holds a bad value
-            raw = layout.decode(pad_together(piece, first))
-        columns = arrange(raw.pt, raw.deta, raw.dphi, first)
-        classes, label = parse_labels(raw.label, () if raw.label is None else raw.classes, len(raw.pt))
+            raw = layout.decode(arrays)
+        columns = arrange(raw.pt, raw.deta, raw.dphi, first, counts)
+        classes, label = parse_labels(raw.label, () if raw.label is None else raw.classes, len(columns[0]))
         cap = table.description.get("cap", raw.cap)
         yield Jets.arranged(columns, label, classes, cap).replace(origins=origins)
         first += len(label)

@@ -1,6 +1,6 @@
 """From constituents as users hold them to the one arrangement that `Jets` keeps."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,30 +26,44 @@ def as_array(column: Any) -> np.ndarray | Ragged:
     import awkward as ak
 
     array = column if isinstance(column, ak.Array) else ak.Array(list(column))
+    layout = array.layout
+    if isinstance(layout, ak.contents.ListOffsetArray) and layout.content.is_numpy and array.ndim == 2:
+        offsets = np.asarray(layout.offsets)  # plain lists, for which awkward's functions cost more than the reading
+        return Ragged(np.asarray(layout.content.data)[offsets[0] : offsets[-1]], np.diff(offsets))
     if array.ndim != 2:
         return ak.to_numpy(array, allow_missing=False)
     array = ak.drop_none(ak.fill_none(array, [], axis=0))
     return Ragged(ak.to_numpy(ak.flatten(array)), ak.to_numpy(ak.num(array)))
 
 
+def common_counts(columns: Mapping[str, Ragged], first: int) -> np.ndarray:
+    """The columns describe the same constituents, so their lengths must agree."""
+    leader, (_, counts) = next(iter(columns.items()))
+    limits.check(int(counts.max(initial=0)), limits.CONSTITUENTS, "constituents in one jet")
+    for name, (_, own_counts) in columns.items():
+        if len(own_counts) != len(counts):
+            raise JetsurfError(f"{leader} has {len(counts)} jets, but {name} has {len(own_counts)}")
+        check_values(own_counts == counts, f"different numbers of {leader} and {name}", first)
+    return counts
+
+
+def _padded(columns: Iterable[np.ndarray], counts: np.ndarray) -> Iterator[np.ndarray]:
+    filled = np.arange(counts.max(initial=0), dtype=np.int16) < counts.astype(np.int16)[:, None]
+    for values in columns:
+        padded = np.zeros(filled.shape, values.dtype)
+        padded[filled] = values
+        yield padded
+
+
 def pad_together(columns: Mapping[str, Any], first: int = 0) -> dict[str, np.ndarray]:
-    """Pad every column of lists with zeros. They describe the same constituents, so their lengths must agree."""
+    """Pad every column of lists with zeros."""
     arrays = {name: as_array(column) for name, column in columns.items()}
     ragged = {name: array for name, array in arrays.items() if isinstance(array, Ragged)}
     padded = {name: array for name, array in arrays.items() if isinstance(array, np.ndarray)}
     if not ragged:
         return padded
-    leader, (_, counts) = next(iter(ragged.items()))
-    slots = int(counts.max(initial=0))
-    limits.check(slots, limits.CONSTITUENTS, "constituents in one jet")
-    filled = np.arange(slots, dtype=np.int16) < counts.astype(np.int16)[:, None]
-    for name, (values, own_counts) in ragged.items():
-        if len(own_counts) != len(counts):
-            raise JetsurfError(f"{leader} has {len(counts)} jets, but {name} has {len(own_counts)}")
-        check_values(own_counts == counts, f"different numbers of {leader} and {name}", first)
-        padded[name] = np.zeros(filled.shape, values.dtype)
-        padded[name][filled] = values
-    return padded
+    counts = common_counts(ragged, first)
+    return padded | dict(zip(ragged, _padded((array.values for array in ragged.values()), counts), strict=True))
 
 
 def check_constituents(columns: Mapping[str, np.ndarray]) -> None:
@@ -61,32 +75,42 @@ def check_constituents(columns: Mapping[str, np.ndarray]) -> None:
         raise JetsurfError("shapes differ: " + ", ".join(f"{name} {x.shape}" for name, x in columns.items()))
 
 
-def check_values(good: np.ndarray, what: str, first: int) -> None:
+def check_values(good: np.ndarray, what: str, first: int, counts: np.ndarray | None = None) -> None:
     """Name the first jet with a bad value. `first` is the number of row 0 in its file."""
     if not good.all():
-        raise JetsurfError(f"jet {first + int(np.argwhere(~good)[0, 0])} has {what}")
+        row = np.argwhere(~good)[0, 0]
+        jet = row if counts is None else np.searchsorted(np.cumsum(counts), row, side="right")
+        raise JetsurfError(f"jet {first + int(jet)} has {what}")
 
 
-def arrange(pt: Any, deta: Any, dphi: Any, first: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Checked float32 copies in falling pT, with Δφ in [-π, π] and zeros after the last constituent."""
+def arrange(
+    pt: Any, deta: Any, dphi: Any, first: int = 0, counts: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Checked float32 copies in falling pT, with Δφ in [-π, π] and zeros after the last constituent.
+
+    With each jet's `counts`, the columns have one row per constituent, which spares the work on padding.
+    """
     columns = pad_together({"pt": pt, "deta": deta, "dphi": dphi}, first)
     check_constituents(columns)
     with np.errstate(over="ignore"):
         pt, deta, dphi = (columns[name].astype(np.float32, copy=False) for name in ("pt", "deta", "dphi"))
-    check_values(np.isfinite(pt), "a pT that is NaN or infinite", first)
-    check_values(pt >= 0, "a negative pT", first)
-    mask = pt > 0
+    check_values(np.isfinite(pt), "a pT that is NaN or infinite", first, counts)
+    check_values(pt >= 0, "a negative pT", first, counts)
+    if not (mask := pt > 0).all():
+        deta, dphi = np.where(mask, deta, 0), np.where(mask, dphi, 0)
     # Adding zero turns -0.0 into 0.0, so that equal jets have equal bytes.
-    pt, deta, dphi = (np.where(mask, values, 0) + np.float32(0) for values in (pt, deta, dphi))
-    check_values(np.isfinite(deta) & np.isfinite(dphi), "an angle that is NaN or infinite", first)
-    check_values(np.abs(deta) <= limits.DELTA_ETA, f"a |Δη| above {limits.DELTA_ETA}", first)
+    pt, deta, dphi = (values + np.float32(0) for values in (pt, deta, dphi))
+    check_values(np.isfinite(deta) & np.isfinite(dphi), "an angle that is NaN or infinite", first, counts)
+    check_values(np.abs(deta) <= limits.DELTA_ETA, f"a |Δη| above {limits.DELTA_ETA}", first, counts)
     dphi = wrap(dphi)
+    if counts is not None:
+        pt, deta, dphi = _padded((values[:, 0] for values in (pt, deta, dphi)), counts)
 
-    rows = np.flatnonzero(((pt[:, 1:] >= pt[:, :-1]) & mask[:, 1:]).any(axis=1))
+    rows = np.flatnonzero(((pt[:, 1:] >= pt[:, :-1]) & (pt[:, 1:] > 0)).any(axis=1))
     if len(rows):
         # The angles break ties in pT, so that no result depends on the order in a file.
         order = np.lexsort((dphi[rows], deta[rows], -pt[rows]), axis=1)
         for values in (pt, deta, dphi):
             values[rows] = np.take_along_axis(values[rows], order, axis=1)
-    slots = int(np.count_nonzero(pt.any(axis=0)))
+    slots = int(np.count_nonzero(pt.max(axis=0, initial=0)))
     return pt[:, :slots], deta[:, :slots], dphi[:, :slots]

@@ -7,12 +7,13 @@ from pydantic import Field
 from torch import Tensor
 
 from jetsurf.models.flow import Flow, FlowSettings
+from jetsurf.models.model import RoundingSettings
 from jetsurf.nets.epic import Epic
 from jetsurf.nets.epic_divergence import divergence
 from jetsurf.nets.hardware import batch_size
 
 
-class EpicSettings(FlowSettings):
+class EpicSettings(FlowSettings, RoundingSettings):
     layers: int = Field(12, ge=1, le=256)
     width: int = Field(300, ge=1, le=16384)
     global_width: int = Field(32, ge=1, le=4096)
@@ -22,6 +23,7 @@ class EpicFm(Flow):
     kind = "epic-fm"
     Settings = EpicSettings
     settings: EpicSettings
+    adjustable = (*Flow.adjustable, "inference")
     presets: ClassVar = {
         "small": {
             "layers": 4,
@@ -59,7 +61,7 @@ class EpicFm(Flow):
         return self.network(x, t, label, mask)
 
     def divergence(self, x: Tensor, t: Tensor, label: Tensor, mask: Tensor) -> Tensor:
-        return divergence(self.network, x, t, label, mask)
+        return divergence(self.network, x, t, label, mask, rough=self.rounds)
 
     def scoring_batch(self) -> int:
         return batch_size(self.device, self.cap * self.settings.width)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from jetsurf.base.seeds import generator
 from jetsurf.jets import Jets, class_index
-from jetsurf.models.density import Density, Drawn
+from jetsurf.models.density import BLOCK, Density, Drawn
 from jetsurf.models.flow_space import FlowSpace
 from jetsurf.models.model import Batch, ModelSettings, Survey
 from jetsurf.models.multiplicities import Multiplicities
@@ -87,6 +87,9 @@ class Flow(Density):
     def divergence(self, x: Tensor, t: Tensor, label: Tensor, mask: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def sampling_batch(self) -> int:
+        return BLOCK
+
     def divergence_batch(self) -> int:
         raise NotImplementedError
 
@@ -131,11 +134,18 @@ class Flow(Density):
 
     def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
         mask, noise = self._start(uniform, label)
-        field = self._field(label, mask)
-        pt, deta, dphi = columns = self.space.inverse(self.solver.push(field, noise).double().cpu().numpy(), mask)
+        end, integral = np.zeros(noise.shape), noise.new_zeros(len(noise), dtype=torch.float64)
+        counts = mask.sum(axis=1)
+        # Jets of like size go together, and so need little padding.
+        for rows in np.array_split(np.argsort(counts, kind="stable"), math.ceil(len(mask) / self.scoring_batch())):
+            part = rows, slice(counts[rows[-1]])
+            field = self._field(label, mask[part])
+            end[part] = self.solver.push(field, noise[part]).cpu().numpy()
+            if with_log_prob:
+                integral[rows] = self.solver.integrate(field, noise[part], backward=False)[1]
+        pt, deta, dphi = columns = self.space.inverse(end, mask)
         if not with_log_prob:
             return columns, None
-        integral = self.solver.integrate(field, noise, backward=False)[1]
         jacobian = self.space.forward(Jets(pt, deta, dphi))[1]
         return columns, self._log_prob(label, mask, noise, integral, jacobian).numpy()
 

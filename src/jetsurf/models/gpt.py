@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from jetsurf.base import limits
 from jetsurf.jets import Jets, class_index
 from jetsurf.models.density import Density, Drawn
-from jetsurf.models.model import Batch, Survey
+from jetsurf.models.model import Batch, RoundingSettings, Survey
 from jetsurf.models.transformer_settings import TransformerSettings
 from jetsurf.models.voxels import Voxels
 from jetsurf.nets.hardware import batch_size
@@ -19,7 +19,7 @@ from jetsurf.nets.transformer import Activation, CausalTransformer
 from jetsurf.nets.voxel_gpt import VoxelGpt
 
 
-class GptSettings(TransformerSettings):
+class GptSettings(TransformerSettings, RoundingSettings):
     pt_bins: int = Field(39, ge=1)
     angle_bins: int = Field(29, ge=1)
     smooth_start: bool = False
@@ -48,6 +48,7 @@ class Gpt(Density):
     noun = "model of tokens"
     Settings = GptSettings
     settings: GptSettings
+    adjustable = ("inference",)
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "small": {
             "layers": 2,
@@ -114,14 +115,17 @@ class Gpt(Density):
         return torch.stack([self.network(k).loss(tokens[labels == k], cap) for k in labels.unique().tolist()]).sum()
 
     def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
-        tokens, log_prob = self.network(label).sample(torch.tensor(uniform[..., :-3], device=self.device), top_k, label)
+        chances = torch.tensor(uniform[..., :-3], device=self.device)
+        with self.rounding(top_k is None):  # rounded logits would tie at rank k
+            tokens, log_prob = self.network(label).sample(chances, top_k, label)
         pt, deta, dphi = self.voxels.smear(tokens.cpu().numpy(), uniform[..., -3:])
         if not with_log_prob:
             return (pt, deta, dphi), None
         return (pt, deta, dphi), log_prob.cpu().numpy() + self.voxels.log_density(Jets(pt, deta, dphi))
 
     def evaluate(self, jets: Jets, label: int, top_k: int | None) -> Tensor:
-        of_tokens = self.network(label).log_prob(self.tensor(self.voxels.tokens(jets)), top_k, label)
+        with self.rounding(top_k is None):
+            of_tokens = self.network(label).log_prob(self.tensor(self.voxels.tokens(jets)), top_k, label)
         return of_tokens.cpu() + torch.from_numpy(self.voxels.log_density(jets))
 
     def sample_tokens(self, count: int, jet_class: str, rng: np.random.Generator) -> np.ndarray:

@@ -2,9 +2,10 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -23,6 +24,12 @@ Batch = dict[str, Tensor]
 
 class ModelSettings(Settings):
     cap: int = Field(40, ge=1, le=limits.CONSTITUENTS)
+
+
+class RoundingSettings(ModelSettings):
+    """Of a kind that can sample and score in bfloat16."""
+
+    inference: Literal["float32", "bfloat16"] = "float32"
 
 
 @dataclass(frozen=True)
@@ -115,6 +122,20 @@ class Model(nn.Module):
         from jetsurf.models.storage import save
 
         save(self, folder)
+
+    @property
+    def rounds(self) -> bool:
+        return getattr(self.settings, "inference", None) == "bfloat16"
+
+    @contextmanager
+    def rounding(self, allowed: bool = True) -> Iterator[None]:
+        """Matrix products in bfloat16, if the settings ask for it."""
+        if not (allowed and self.rounds):
+            yield
+            return
+        # Inference mode would convert the weights anew for every product.
+        with torch.inference_mode(False), torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16):
+            yield
 
     def tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, device=self.device, dtype=self.dtype if values.dtype.kind == "f" else None)

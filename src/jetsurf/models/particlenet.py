@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 from pydantic import Field
 from torch import Tensor
 
-from jetsurf.models.model import Batch, ModelSettings
+from jetsurf.models.model import Batch, RoundingSettings
 from jetsurf.models.tagger import PARTICLE_FEATURES, Tagger
 from jetsurf.nets.hardware import batch_size
 from jetsurf.nets.particlenet import ParticleNet
 
 
-class ParticleNetSettings(ModelSettings):
+class ParticleNetSettings(RoundingSettings):
     layers: int = Field(3, ge=1, le=8)
     width: int = Field(64, ge=1, le=16384)  # of the first block; each next one is twice as wide
     neighbours: int = Field(16, ge=1, le=64)
@@ -28,6 +28,7 @@ class ParticleNetTagger(Tagger):
     kind = "particlenet"
     Settings = ParticleNetSettings
     settings: ParticleNetSettings
+    adjustable = ("inference",)
     presets: ClassVar = {
         "small": {
             "layers": 2,

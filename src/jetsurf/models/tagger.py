@@ -77,7 +77,8 @@ class Tagger(Model):
         counts = self.statistics["class_counts"]
 
         def log_odds(batch: Jets) -> Tensor:
-            logits = self.logits(self.inputs(batch))
+            with self.rounding():
+                logits = self.logits(self.inputs(batch))
             return logits[:, first] - logits[:, second]
 
         # Without the training set's own odds, the score estimates the likelihood ratio.

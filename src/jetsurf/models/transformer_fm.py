@@ -49,4 +49,4 @@ class TransformerFm(Flow):
         return batch_size(self.device, self.cap * max(self.settings.feedforward, self.settings.heads * self.cap))
 
     def divergence_batch(self) -> int:
-        return max(1, self.sampling_batch() // (2 * self.settings.layers))
+        return max(1, self.scoring_batch() // (2 * self.settings.layers))

@@ -8,8 +8,12 @@ global vector g_l for the last time at some layer l:
 The parts within a particle take 3 tangents and 3 cotangents, whatever the multiplicity. dg_l/dx_i also needs
 the response of the pooled particles to each earlier g, which takes one tangent per component of g. A full
 Jacobian takes 3N tangents through every layer.
+
+Those responses are most of the work. Tangents from the first half of the layers and cotangents from the second
+meet in the middle, which halves their way.
 """
 
+from itertools import accumulate
 from typing import cast
 
 import torch
@@ -18,27 +22,51 @@ from torch import Tensor
 from jetsurf.nets.epic import SUM_SCALE, Epic, EpicLayer
 from jetsurf.nets.kernels import linear, silu_slope
 
-
-def _step(layer: EpicLayer, tangents: Tensor, slope: Tensor) -> Tensor:
-    return layer.particle_out(layer.particle_in(tangents).mul_(slope)).add_(tangents)
+Step = tuple[Tensor, Tensor, Tensor]  # x += outward(slope * inward(x)), as (inward, slope, outward)
 
 
-def _pooled_responses(layers: list[EpicLayer], slopes: list[Tensor], entry: Tensor) -> list[Tensor]:
-    """d(Σ particles)/dg after each of `layers`, (jets, global width, width), for a g that enters the first."""
-    hidden = slopes[0] * entry.T.contiguous()
-    responses = [layers[0].particle_out(hidden.sum(dim=1))]
-    tangents = None
-    for previous, layer, slope in zip(layers, layers[1:], slopes[1:], strict=False):
-        update = previous.particle_out(hidden)
-        tangents = update if tangents is None else tangents.add_(update)
-        hidden = layer.particle_in(tangents).mul_(slope)
-        responses.append(responses[-1] + layer.particle_out(hidden.sum(dim=1)))
-    return responses
+def _carry(steps: list[Step], first: Tensor, x: Tensor | None) -> tuple[list[Tensor], Tensor]:
+    """Take vectors, (jets, vectors, slots, width), through `steps`, of which the first has `first` for inward(x).
+
+    Returns each step's hidden vectors summed over the particles, and the vectors at the end.
+    """
+    sums = []
+    for index, (inward, slope, outward) in enumerate(steps):
+        hidden = linear(x, inward).mul_(slope) if index and x is not None else first * slope
+        sums.append(hidden.sum(dim=2))
+        update = linear(hidden, outward)
+        x = update if x is None else update.add_(x)
+    assert x is not None
+    return sums, x
+
+
+def _couplings(
+    layers: list[EpicLayer], slopes: list[Tensor], entries: list[Tensor], from_pools: list[Tensor], dtype: torch.dtype
+) -> dict[tuple[int, int], Tensor]:
+    """For l < m, how g_l moves the update of g_m through the particles: (jets, global width, global width)."""
+    middle, found = len(layers) // 2, {}
+    steps = [
+        (layer.particle_in.weight.to(dtype), slope.transpose(1, 2).to(dtype), layer.particle_out.weight.to(dtype))
+        for layer, slope in zip(layers[:-1], slopes, strict=False)
+    ]
+    tangents = []
+    for source in range(middle):
+        sums, end = _carry(steps[source:middle], entries[source].T[:, None].to(dtype).contiguous(), None)
+        tangents.append(end.flatten(2))
+        pooled = accumulate(layer.particle_out(x.to(entries[0])) for layer, x in zip(layers[source:], sums, strict=False))
+        found |= {(source, sink): x @ from_pools[sink] for sink, x in enumerate(pooled, source + 1)}
+    back = [(outward.T.contiguous(), slope, inward.T.contiguous()) for inward, slope, outward in steps[middle:]]
+    for sink in range(middle + 1, len(layers)):
+        start, way = from_pools[sink].mT[:, :, None].to(dtype).contiguous(), back[: sink - middle][::-1]
+        sums, end = _carry(way, linear(start, way[0][0]), start)
+        found |= {(sink - k, sink): (x.to(entries[0]) @ entries[sink - k]).mT for k, x in enumerate(sums, 1)}
+        found |= {(source, sink): (x @ end.flatten(2).mT).to(entries[0]) for source, x in enumerate(tangents)}
+    return found
 
 
 @torch.no_grad()
-def divergence(net: Epic, x: Tensor, t: Tensor, label: Tensor, mask: Tensor) -> Tensor:
-    """Σ ∂v/∂x over the real particles of each jet."""
+def divergence(net: Epic, x: Tensor, t: Tensor, label: Tensor, mask: Tensor, rough: bool = False) -> Tensor:
+    """Σ ∂v/∂x over the real particles of each jet. With `rough`, the responses to g, a small term, are in bfloat16."""
     _, gain, seen = net.run(x, t, label, mask)
     layers = cast(list[EpicLayer], list(net.layers))
     width, global_width = net.embed.in_features, net.jet_start.out_features
@@ -56,19 +84,25 @@ def divergence(net: Epic, x: Tensor, t: Tensor, label: Tensor, mask: Tensor) -> 
     own = net.embed(input_slope * net.input.weight.T.contiguous())
     total = count * gain.sum(dim=1) + (cotangents * own).sum(dim=(1, 2, 3))
 
-    jet_tangent = torch.zeros_like(exits[0])
-    earlier: list[tuple[Tensor, list[Tensor]]] = []
-    for index, layer in enumerate(layers):
-        from_mean, from_sum, from_jet = layer.jet_in.weight[:, : 2 * width + global_width].split(
-            [width, width, global_width], dim=1
+    from_pools, from_jets = [], []
+    for layer, pre in zip(layers, seen.jet, strict=True):
+        out = layer.jet_out.weight * silu_slope(pre)[:, None]
+        from_mean, from_sum, from_jet = linear(out, layer.jet_in.weight[:, : 2 * width + global_width].T).split(
+            [width, width, global_width], dim=2
         )
-        out = layer.jet_out.weight * silu_slope(seen.jet[index])[:, None]
-        from_pool = ((out @ from_mean) / count[:, None, None] + SUM_SCALE * (out @ from_sum)).mT
-        jet_tangent = jet_tangent + jet_tangent @ (out @ from_jet).mT + own.flatten(1, 2) @ from_pool
-        for source, responses in earlier:
-            jet_tangent += source @ (responses.pop(0) @ from_pool)
+        from_pools.append((from_mean / count[:, None, None] + SUM_SCALE * from_sum).mT)
+        from_jets.append(from_jet.mT)
+    couplings = _couplings(layers, slopes, entries, from_pools, torch.bfloat16 if rough else x.dtype)
+
+    jet_tangents: list[Tensor] = []
+    for index, layer in enumerate(layers):
+        jet_tangent = own.flatten(1, 2) @ from_pools[index]
+        if index:
+            jet_tangent += jet_tangents[-1] + jet_tangents[-1] @ from_jets[index]
+        for source, earlier in enumerate(jet_tangents):
+            jet_tangent.baddbmm_(earlier, couplings[source, index])
+        jet_tangents.append(jet_tangent)
         total += (exits[index] * jet_tangent).sum(dim=(1, 2))
         if index + 1 < len(layers):
-            own = _step(layer, own, slopes[index])
-            earlier.append((jet_tangent, _pooled_responses(layers[index:-1], slopes[index:-1], entries[index])))
+            own = layer.particle_out(layer.particle_in(own).mul_(slopes[index])).add_(own)
     return total

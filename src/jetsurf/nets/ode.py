@@ -1,7 +1,8 @@
 """Transport along dx/dt = v(x, t), and ∫ div v dt on the way.
 
 The trajectory is cheap and the divergence dear. So the default, `gauss`, follows the trajectory with
-Runge-Kutta steps and takes the exact divergence at a few Gauss-Legendre nodes alone. `euler` is SURF's scheme.
+Runge-Kutta steps and takes the exact divergence at a few Gauss-Legendre nodes alone. Sampling takes Adams steps,
+which need one velocity each. `euler` is SURF's scheme.
 """
 
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ _MOST_DOUBLINGS = 5
 _OUTLIER_NATS, _OUTLIER_SHARE = 1.0, 0.01  # the error that an outlier may keep: in nats, or as a share of its -ln p
 # The integral's error over the size of the last Legendre coefficients, as measured on trained flows.
 _ERROR_PER_TAIL = 0.01
+_ADAMS_ORDER = 5
+_DRIFT_PER_NAT = 0.2  # what the corrections may move a sample, for each nat of `tolerance`
 
 
 class Field(Protocol):
@@ -50,6 +53,33 @@ def _runge_kutta(field: Field, x: Tensor, start: float, end: float) -> Tensor:
     return x.add(first + fourth + 2 * (second + third), alpha=step / 6)
 
 
+@cache
+def _adams_steps(steps: int) -> list[tuple[float, list[float], list[float]]]:
+    """Each step's end, and the weights of the latest velocities in its prediction and in its correction."""
+    even = np.linspace(0, 1, steps + 1)
+    times = (even + np.sin(np.pi * even / 2) ** 2) / 2  # shorter steps at both ends
+
+    def weights(step: int, last: int) -> list[float]:
+        length = times[step + 1] - times[step]
+        known = (times[max(0, step + 1 - _ADAMS_ORDER) : last + 1] - times[step]) / length
+        return (length * np.linalg.solve(np.vander(known, increasing=True).T, 1 / np.arange(1, len(known) + 1))).tolist()
+
+    return [(float(times[step + 1]), weights(step, step), weights(step, step + 1)) for step in range(steps)]
+
+
+def _adams(field: Field, x: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+    """The end point, and how far the corrections moved it (rms), which is about ten times its error."""
+    velocities, drift = field.velocity(x, 0)[None], torch.zeros_like(x)
+    for end, predictor, corrector in _adams_steps(steps):
+        velocities = velocities[-_ADAMS_ORDER:]
+        predicted = x + torch.tensordot(x.new_tensor(predictor), velocities, 1)
+        velocities = torch.cat([velocities, field.velocity(predicted, end)[None]])
+        x = x + torch.tensordot(x.new_tensor(corrector), velocities, 1)
+        drift += (x - predicted).square()
+    moving = (drift > 0).flatten(1).sum(dim=1).clamp_min(1)  # padding does not
+    return x, (drift.flatten(1).sum(dim=1) / moving).sqrt()
+
+
 @dataclass(frozen=True)
 class Solver:
     method: Literal["gauss", "euler"] = "gauss"
@@ -62,9 +92,14 @@ class Solver:
         """From t = 0 to t = 1."""
         if self.method == "euler":
             return self._euler(field, x, backward=False, integrate=False)[0]
-        for start, end in pairwise([0, *_quadrature(self.nodes)[0].tolist(), 1]):
-            x = _runge_kutta(field, x, start, end)
-        return x
+        steps, rows = 3 * self.nodes // 2, torch.arange(len(x), device=x.device)
+        end, drift = _adams(field, x, steps)
+        for doubling in range(1, _MOST_DOUBLINGS + 1):
+            rows = rows[~(drift <= _DRIFT_PER_NAT * self.tolerance)]
+            if not len(rows):
+                break
+            end[rows], drift = _adams(field.rows(rows), x[rows], steps << doubling)
+        return end
 
     def integrate(self, field: Field, x: Tensor, *, backward: bool) -> tuple[Tensor, Tensor]:
         """The other end of each trajectory, and ∫₀¹ div v dt along it in float64."""

@@ -77,7 +77,11 @@ def by_names(table: Table, path: Path | None, mapping: Mapping[str, str | int] |
         return Decoded(*constituents, values.get("label"))
 
     columns = dict.fromkeys([*(places[role][0] for role in roles), *flags, *["jet_label"] * numbered])
-    return Layout("JetClass-II" if numbered else "JetClass" if flipped else "named columns", list(columns), decode)
+    layout = Layout("JetClass-II" if numbered else "JetClass" if flipped else "named columns", list(columns), decode)
+    if "deta" in roles and "pz" not in roles and all(places[role][1] is None for role in roles):
+        layout.per_constituent = [places[role][0] for role in roles if role in _PARTICLE_ROLES]
+        layout.repeated = [places["jet_eta"][0]] if flipped and "jet_eta" in roles else []
+    return layout
 
 
 def _take(piece: Arrays, place: Place) -> np.ndarray:

@@ -27,6 +27,10 @@ class Layout:
     name: str
     columns: Sequence[str]
     decode: Callable[[Arrays], Decoded]
+    # Where no sum over a jet is needed: the constituents' columns, and those of the jet that each constituent needs.
+    # `decode` then also takes them with one row per constituent.
+    per_constituent: Sequence[str] = ()
+    repeated: Sequence[str] = ()
 
 
 def about_axis(

@@ -6,13 +6,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import uproot
 
 from jetsurf.base import limits
 from jetsurf.io.stream import CHUNK
 from jetsurf.io.tables.table import DESCRIPTION_KEY, Piece, Table, parse_description
+from jetsurf.jets.arrange import Ragged, as_array
 
 _KINDS = {"TTree": "ROOT TTree", "ROOT::RNTuple": "ROOT RNTuple"}
+
+
+def _rows(column: np.ndarray | Ragged, start: int) -> np.ndarray | Ragged:
+    if not isinstance(column, Ragged):
+        return column[start : start + CHUNK]
+    counts, before = column.counts[start : start + CHUNK], column.counts[:start].sum()
+    return Ragged(column.values[before : before + counts.sum()], counts)
 
 
 def _pieces(tree: Any, names: Sequence[str]) -> Iterator[Piece]:
@@ -24,8 +33,9 @@ def _pieces(tree: Any, names: Sequence[str]) -> Iterator[Piece]:
             limits.check(branch.member("fTotBytes") // max(branch.num_baskets, 1), limits.BLOCK_BYTES, "bytes a basket")
     # A filter, since uproot would evaluate names given as expressions.
     for arrays in tree.iterate(filter_name=lambda name: name in names, step_size=4 * CHUNK):
+        columns = {name: as_array(arrays[name]) for name in names}
         for start in range(0, len(arrays), CHUNK):
-            yield {name: arrays[name][start : start + CHUNK] for name in names}
+            yield {name: _rows(column, start) for name, column in columns.items()}
 
 
 def tables(path: Path, closing: ExitStack) -> list[Table]:

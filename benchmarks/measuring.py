@@ -1,0 +1,133 @@
+"""Time, peak memory and arithmetic of one piece of work, and the rows that compare contenders. Linux only."""
+
+import argparse
+import contextlib
+import ctypes
+import gc
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from jetsurf.nets import kernels
+from jetsurf.nets.hardware import choose_device, has_fast_bfloat16
+
+DEVICE = choose_device()  # baselines too gain from the allocator settings that this makes
+PRECISIONS = ("float32", "bfloat16") if has_fast_bfloat16(DEVICE) else ("float32",)
+SCALE = 16 if DEVICE.type == "cuda" else 1  # of the numbers of jets
+_REPEAT_SECONDS = 2
+_COLUMNS = "{:28} {:22} {:>10} {:>8} {:>9} {:>8} {:>6}"
+
+
+def parser(description, parts):
+    arguments = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    arguments.add_argument("jets", help="top and QCD jets")
+    arguments.add_argument("scratch", type=Path, help="a folder for weights and files, which later runs reuse")
+    arguments.add_argument("--only", type=lambda text: text.split(","), default=list(parts), help=",".join(parts))
+    return arguments
+
+
+def seconds_of(work):
+    started = time.perf_counter()
+    result = work()
+    if DEVICE.type == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter() - started, result
+
+
+def _status(name):
+    return 1024 * int(Path("/proc/self/status").read_text().split(f"{name}:")[1].split()[0])
+
+
+def _watch_memory():
+    """A function that gives the bytes added at the peak since this call: on a GPU, of its memory."""
+    gc.collect()
+    if DEVICE.type == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        return lambda: torch.cuda.max_memory_allocated() - before
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = _status("VmRSS")
+    return lambda: _status("VmHWM") - before
+
+
+def products(work):
+    """The floating-point operations in the matrix products of `work`."""
+
+    def of_linear(x, *_, out_shape, **__):
+        return 2 * x[-1] * math.prod(out_shape)
+
+    ours = {torch.ops.mkldnn._linear_pointwise: of_linear} if kernels._HAS_ONEDNN else {}
+    with FlopCounterMode(display=False, custom_mapping=ours) as counter:
+        work()
+    return counter.get_total_flops()
+
+
+@cache
+def machine_rate(precision):
+    """Operations a second in a large matrix product, by the faster of PyTorch's routes."""
+    size = 8192 if DEVICE.type == "cuda" else 2048
+    x = torch.randn(size, size, device=DEVICE, dtype=getattr(torch, precision))
+    with torch.inference_mode():
+        return 2 * size**3 / min(seconds_of(lambda f=f: f(x, x))[0] for f in [kernels.linear, torch.mm] * 8)
+
+
+def rms(values):
+    return float(np.sqrt(np.mean(np.square(values))))
+
+
+def error_against(truth):
+    return lambda found: rms(found[: len(truth)] - truth[: len(found)])
+
+
+@dataclass
+class Contender:
+    """`work(count)` does `count` jets, or a `share` of their equal steps, and gives what `error` takes."""
+
+    name: str
+    precision: str
+    work: Callable
+    count: int
+    error: Callable | None = None
+    share: float = 1
+    ours: bool = False
+
+
+@contextlib.contextmanager
+def as_authors_run(precision):
+    """PyTorch's own kernels, also where a baseline is made of our modules."""
+    autocast = torch.autocast(DEVICE.type, torch.bfloat16, enabled=precision == "bfloat16")
+    with autocast, mock.patch.object(kernels, "_HAS_ONEDNN", False):
+        yield
+
+
+def heading():
+    rates = ", ".join(f"{machine_rate(name) / 1e9:,.0f} in {name}" for name in PRECISIONS)
+    print(f"{DEVICE.type}, {torch.get_num_threads()} threads, torch {torch.__version__}. GFLOP/s: {rates}\n")
+    print(_COLUMNS.format("work", "contender", "jets/s", "ratio", "error", "MB", "share"))
+
+
+def compare(work, contenders):
+    """A row for each. Its time is the best of as many runs as take 2 s, and the ratio is to the first row."""
+    first = None
+    for each in contenders:
+        peak, times = _watch_memory(), []
+        while sum(times) < _REPEAT_SECONDS:
+            seconds, result = seconds_of(lambda each=each: each.work(each.count))
+            times.append(seconds)
+        rate, megabytes = each.count * each.share / min(times), peak() / 1e6
+        first, error = first or rate, f"{each.error(result):.2g}" if each.error else ""
+        few = max(1, each.count // 4)
+        operations = products(lambda each=each, few=few: each.work(few)) / few if each.ours else 0
+        share = f"{operations * rate / machine_rate(each.precision):.0%}" if operations else ""
+        speed = f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
+        row = work, f"{each.name}, {each.precision}", speed, f"{rate / first:,.1f}×", error, f"{megabytes:,.0f}", share
+        print(_COLUMNS.format(*row), flush=True)
