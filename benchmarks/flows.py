@@ -36,7 +36,9 @@ def grown(flow):
         if module in inputs and old.ndim == 2:
             parts = old.split([*(getattr(small, part) for part in inputs[module]), CONDITION_WIDTH], dim=1)
             widths = [*(size[part] for part in inputs[module]), CONDITION_WIDTH]
-            old = torch.cat([torch.nn.functional.pad(x, (0, n - x.shape[1])) for x, n in zip(parts, widths, strict=True)], 1)
+            old = torch.cat(
+                [torch.nn.functional.pad(x, (0, n - x.shape[1])) for x, n in zip(parts, widths, strict=True)], 1
+            )
         weights[: len(old)] = 0
         weights[tuple(map(slice, old.shape))] = old
     return large

@@ -23,7 +23,7 @@ DEVICE = choose_device()  # baselines too gain from the allocator settings that 
 PRECISIONS = ("float32", "bfloat16") if has_fast_bfloat16(DEVICE) else ("float32",)
 SCALE = 16 if DEVICE.type == "cuda" else 1  # of the numbers of jets
 _REPEAT_SECONDS = 2
-_COLUMNS = "{:28} {:22} {:>10} {:>8} {:>9} {:>8} {:>6}"
+_COLUMNS = "{:29} {:22} {:>10} {:>8} {:>9} {:>8} {:>6}"
 
 
 def parser(description, parts):
@@ -127,7 +127,7 @@ def compare(work, contenders):
         first, error = first or rate, f"{each.error(result):.2g}" if each.error else ""
         few = max(1, each.count // 4)
         operations = products(lambda each=each, few=few: each.work(few)) / few if each.ours else 0
-        share = f"{operations * rate / machine_rate(each.precision):.0%}" if operations else ""
+        share = f"{operations * rate / each.share / machine_rate(each.precision):.0%}" if operations else ""
         speed = f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
         row = work, f"{each.name}, {each.precision}", speed, f"{rate / first:,.1f}×", error, f"{megabytes:,.0f}", share
         print(_COLUMNS.format(*row), flush=True)

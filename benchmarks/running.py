@@ -22,7 +22,7 @@ def watch(command):
         while process.poll() is None:
             with contextlib.suppress(OSError, IndexError):
                 peak = int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
-            time.sleep(0.05)
+            time.sleep(0.01)
     if process.returncode:
         sys.exit(f"failed: {' '.join(command[:6])} ...")
     return time.monotonic() - started, peak * 1024 / 1e9

@@ -39,5 +39,6 @@ def rows(bench, size):
 
     count = SCALE * 64
     compare(
-        f"ParticleNet training, {size}", their_steps("weaver", weaver, loss, count) + our_steps(model, size, jets, count)
+        f"ParticleNet training, {size}",
+        their_steps("weaver", weaver, loss, count) + our_steps(model, size, jets, count),
     )

@@ -11,32 +11,37 @@ from training_steps import our_steps, their_steps
 
 import jetsurf
 
-# Our time depends on the multiplicity and pT that a model samples, which a short run learns.
+# Our time depends on the pT that a model samples, which a short run learns.
 BRIEFLY = {"smooth_start": True, "optimizer": "muon", "schedule": "linear", "validation_jets": 64, "warmup": 10}
 TRAINING = {"paper": BRIEFLY | {"steps": 200, "batch": 24, "learning_rate": 3e-3}, "small": BRIEFLY | {"steps": 600}}
 CHECKED = 64
 
 
-def samplers(folder, count, top_k=None, **changes):
-    """The error is that of the ln p which the sampler gathers, against a float64 pass over its jets."""
+def load(folder, precision):
+    return jetsurf.load(folder, **({} if precision == "float32" else {"inference": precision}))
+
+
+def samplers(folder, jets, count, top_k=None, precisions=PRECISIONS):
+    """The error is that of the ln p which the sampler gathers, against a float64 pass over its jets.
+
+    A briefly trained model stops early. Its speed is scaled down to jets as long as the real `jets`.
+    """
     exact = jetsurf.load(folder).double()
 
     def contender(precision):
-        model = jetsurf.load(folder, **({"inference": precision} if precision != "float32" else {}))
+        model = load(folder, precision)
+        sample, gathered = model.sample_with_log_prob(4 * CHECKED, "qcd", top_k=top_k)
+        error = rms(gathered[:CHECKED] - exact.log_prob(sample[:CHECKED], "qcd", top_k=top_k))
+        share = min(1, sample.multiplicity.mean() / jets.multiplicity.mean())
+        work = partial(model.sample, jet_class="qcd", top_k=top_k)
+        return Contender("ours", precision, work, count, lambda _: error, share, ours=True)
 
-        def error(_):
-            jets, gathered = model.sample_with_log_prob(CHECKED, "qcd", top_k=top_k)
-            scorer = model if top_k else exact  # rounding decides what lies at rank k
-            return rms(gathered - scorer.log_prob(jets, "qcd", top_k=top_k))
-
-        return Contender("ours", precision, lambda n: model.sample(n, "qcd", top_k=top_k), count, error, ours=True)
-
-    return [contender(each) for each in changes.get("precisions", PRECISIONS)]
+    return [contender(each) for each in precisions]
 
 
 def scorers(folder, jets, count, precisions=PRECISIONS):
     error = error_against(jetsurf.load(folder).double().log_prob(jets[:CHECKED], "qcd"))
-    models = {each: jetsurf.load(folder, **({"inference": each} if each != "float32" else {})) for each in precisions}
+    models = {each: load(folder, each) for each in precisions}
     return [
         Contender("ours", each, lambda n, model=model: model.log_prob(jets[:n], "qcd"), count, error, ours=True)
         for each, model in models.items()
@@ -51,25 +56,19 @@ def baselines(name, work, count, error=None, share=1):
     return [Contender(name, each, partial(run, each), SCALE * count, error, share) for each in PRECISIONS]
 
 
-def describe(model, jets):
-    sample = model.sample(256, "qcd")
-    print(f"{model.kind} samples {sample.multiplicity.mean():.1f} constituents; QCD has {jets.multiplicity.mean():.1f}.")
-
-
 def gpt_rows(bench, size):
     folder, jets = bench.trained("gpt", size, ["qcd"], **TRAINING[size]), bench.test_jets()["qcd"]
     model, count = jetsurf.load(folder), SCALE * (1024 if size == "paper" else 2048)
     gpt2, tokens = as_gpt2(model.network(0)), model.tensor(model.voxels.tokens(jets))
-    describe(model, jets)
 
     def generate(top_k, count):
         start = torch.zeros(count, 1, dtype=torch.long, device=DEVICE)
         options = {"do_sample": True, "top_k": top_k, "max_new_tokens": 39, "pad_token_id": 0}
         return gpt2.generate(start, attention_mask=torch.ones_like(start), **options)
 
-    for name, top_k in (("sampling", None), ("top-5000", 5000)):
+    for name, top_k, precisions in (("sampling", None, PRECISIONS), ("top-5000", 5000, ["float32"])):
         theirs = baselines("generate", partial(generate, top_k or 0), 64, share=39 / 40)
-        compare(f"gpt {name}, {size}", theirs + samplers(folder, count, top_k))
+        compare(f"gpt {name}, {size}", theirs + samplers(folder, jets, count, top_k, precisions))
 
     def losses(network, count):
         logits = network(nn.functional.pad(tokens[:count, :-1], (1, 0)), use_cache=False).logits
@@ -91,7 +90,9 @@ class PapersLoop(nn.Module):
         super().__init__()
         width, self.shape = settings.width, (settings.pt_bins + 2, *[settings.angle_bins + 2] * 2)
         self.embeddings = nn.ModuleList(nn.Embedding(size, width) for size in self.shape)
-        layer = nn.TransformerEncoderLayer(width, settings.heads, settings.feedforward, batch_first=True, norm_first=True)
+        layer = nn.TransformerEncoderLayer(
+            width, settings.heads, settings.feedforward, batch_first=True, norm_first=True
+        )
         self.encoder = nn.TransformerEncoder(layer, settings.layers, nn.LayerNorm(width))
         self.head = nn.Linear(width, settings.voxels + 1)
 
@@ -108,15 +109,17 @@ class PapersLoop(nn.Module):
 def binned_rows(bench, size):
     folder = bench.trained("binned", size, ["qcd"], cap=50, **TRAINING[size])
     model = jetsurf.load(folder)
-    describe(model, bench.test_jets(50)["qcd"])
     theirs = baselines("its loop", partial(PapersLoop(model.settings).to(DEVICE).eval().sample, 10), 16, share=10 / 50)
-    compare(f"binned sampling, {size}", theirs + samplers(folder, SCALE * (1024 if size == "paper" else 2048)))
+    ours = samplers(folder, bench.test_jets(50)["qcd"], SCALE * (1024 if size == "paper" else 2048))
+    compare(f"binned sampling, {size}", theirs + ours)
 
 
 def continuous_rows(bench, size):
     """No other code has this model, so there is no baseline."""
-    folder = bench.trained("continuous", size, **({"steps": 5, "batch": 64, "validation_jets": 64} if size == "paper" else {}))
+    folder = bench.trained(
+        "continuous", size, **({"steps": 5, "batch": 64, "validation_jets": 64} if size == "paper" else {})
+    )
     jets, count = bench.test_jets()["qcd"], SCALE * (512 if size == "paper" else 4096)
-    compare(f"continuous sampling, {size}", samplers(folder, count, precisions=["float32"]))
+    compare(f"continuous sampling, {size}", samplers(folder, jets, count, precisions=["float32"]))
     compare(f"continuous scoring, {size}", scorers(folder, jets, count // 2, ["float32"]))
     compare(f"continuous training, {size}", our_steps(jetsurf.load(folder), size, jets, SCALE * 192))

@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import uproot
+from hypothesis import given
+from hypothesis import strategies as st
 from support import assert_same_jets, toy_jets
 
 import jetsurf
@@ -204,3 +206,23 @@ def test_a_file_that_changes_under_a_stream_is_noticed(jet_file, tmp_path):
     with pytest.raises(JetsurfError, match="changed while it was in use"):
         stream.collect()
     assert jetsurf.stream(path).census.fingerprint != before
+
+
+@given(st.integers(0, 2**32))
+def test_lists_read_as_their_padded_arrays_do(seed):
+    """Lists take a path of their own. These are unsorted, and hold ties, zeros, -0.0 and empty jets."""
+    rng = np.random.default_rng(seed)
+    counts = rng.integers(0, 6, 12) + (np.arange(12) == 0)
+    columns = {"part_pt": rng.integers(0, 4, (12, 7)), "part_deta": rng.choice([-0.0, 0.2, -0.3], (12, 7))}
+    columns |= {"part_dphi": rng.normal(0, 3, (12, 7))}
+    filled, per_jet = np.arange(7) < counts[:, None], {"jet_eta": rng.normal(size=12)}
+    padded = jetsurf.read({name: x * filled for name, x in columns.items()} | per_jet)
+    lists = jetsurf.read({name: ak.unflatten(x[filled], counts) for name, x in columns.items()} | per_jet)
+    for found, expected in zip(lists.columns, padded.columns, strict=True):
+        assert found.tobytes() == expected.tobytes()
+
+
+def test_a_bad_value_in_a_list_names_its_jet():
+    pt, angle = ak.Array([[3.0, 2.0], [], [], [np.nan, 1.0]]), ak.Array([[0.0, 0.0], [], [], [0.0, 0.0]])
+    with pytest.raises(JetsurfError, match="jet 3 has a pT that is NaN"):
+        jetsurf.read({"pt": pt, "deta": angle, "dphi": angle})

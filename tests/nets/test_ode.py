@@ -50,6 +50,17 @@ def test_only_stiff_points_are_refined():
     assert refined[0] == fixed[0]
 
 
+def test_sampling_refines_stiff_points_alone():
+    field, noise = (
+        Widening(torch.tensor([0.8, 0.003], dtype=float)),
+        torch.linspace(-2, 2, 10, dtype=float).expand(2, -1),
+    )
+    exact = 1 + field.sigma[:, None] * noise
+    fixed, refined = ((Solver(tolerance=each).push(field, noise) - exact).abs().amax(1) for each in (1e9, 0.05))
+    assert refined[0] == fixed[0] < 1e-4
+    assert refined[1] < 1e-3 < fixed[1]
+
+
 class Erratic(Widening):
     def divergence(self, x, t):
         return self.sigma * math.sin(1e7 * t * t)

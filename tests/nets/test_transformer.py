@@ -3,7 +3,7 @@ import torch
 from rivals import as_gpt2
 from support import randomise
 
-from jetsurf.nets.kernels import attend, linear
+from jetsurf.nets.kernels import attend, attend_cached, linear
 from jetsurf.nets.next_token import Head
 from jetsurf.nets.transformer import CausalTransformer
 from jetsurf.nets.voxel_gpt import VoxelGpt
@@ -41,6 +41,14 @@ def test_cached_steps_match_a_whole_pass_while_jets_drop_out():
         torch.testing.assert_close(trunk.step(x[rows, position], cache), expected[rows, position])
         rows = rows[cache.keep(lengths[rows] > position + 1)]
     assert not len(rows)
+
+
+@pytest.mark.parametrize("biased", [False, True])
+def test_attention_by_position_matches_the_fused_kernel(biased):
+    query, (key, value) = torch.randn(300, 4, 1, 8, dtype=float), torch.randn(2, 300, 4, 7, 8, dtype=float)
+    bias = torch.randn(300, 4, 1, 7, dtype=float) if biased else None
+    expected = torch.nn.functional.scaled_dot_product_attention(query, key, value, bias)
+    torch.testing.assert_close(attend_cached(query, key, value, bias), expected)
 
 
 @pytest.mark.parametrize(("mixed", "tolerance"), [(False, 1e-5), (True, 0.02)])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -62,7 +62,7 @@ class Flow(Density):
     noun = "flow"
     settings: FlowSettings
     uniforms_per_constituent = 4
-    adjustable = ("solver", "nodes", "tolerance", "euler_steps", "refinements")
+    adjustable: ClassVar[tuple[str, ...]] = ("solver", "nodes", "tolerance", "euler_steps", "refinements")
 
     def __init__(self, settings: FlowSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)

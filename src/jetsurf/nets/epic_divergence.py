@@ -44,7 +44,8 @@ def _couplings(
     layers: list[EpicLayer], slopes: list[Tensor], entries: list[Tensor], from_pools: list[Tensor], dtype: torch.dtype
 ) -> dict[tuple[int, int], Tensor]:
     """For l < m, how g_l moves the update of g_m through the particles: (jets, global width, global width)."""
-    middle, found = len(layers) // 2, {}
+    found: dict[tuple[int, int], Tensor] = {}
+    middle = len(layers) // 2
     steps = [
         (layer.particle_in.weight.to(dtype), slope.transpose(1, 2).to(dtype), layer.particle_out.weight.to(dtype))
         for layer, slope in zip(layers[:-1], slopes, strict=False)
@@ -53,7 +54,9 @@ def _couplings(
     for source in range(middle):
         sums, end = _carry(steps[source:middle], entries[source].T[:, None].to(dtype).contiguous(), None)
         tangents.append(end.flatten(2))
-        pooled = accumulate(layer.particle_out(x.to(entries[0])) for layer, x in zip(layers[source:], sums, strict=False))
+        pooled = accumulate(
+            layer.particle_out(x.to(entries[0])) for layer, x in zip(layers[source:], sums, strict=False)
+        )
         found |= {(source, sink): x @ from_pools[sink] for sink, x in enumerate(pooled, source + 1)}
     back = [(outward.T.contiguous(), slope, inward.T.contiguous()) for inward, slope, outward in steps[middle:]]
     for sink in range(middle + 1, len(layers)):

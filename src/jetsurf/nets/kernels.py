@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 _LEAST_ONEDNN_PRODUCTS = 2**22
+_LEAST_STEP_FLOATS = 2**13
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -20,6 +21,12 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     ):
         return torch.ops.mkldnn._linear_pointwise(x, weight.contiguous(), bias, "none", [], "")
     return nn.functional.linear(x, weight, bias)
+
+
+def product_dtype(weight: Tensor) -> torch.dtype:
+    device = weight.device.type
+    rounds = torch.is_autocast_enabled(device) and weight.dtype == torch.float32
+    return torch.get_autocast_dtype(device) if rounds else weight.dtype
 
 
 class Linear(nn.Linear):
@@ -38,6 +45,23 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causa
     if mask is not None:
         scores += (torch.where(mask, 0, -torch.inf) if mask.dtype == torch.bool else mask).to(scores.dtype)
     return nn.functional.dropout(scores.softmax(dim=3), dropout) @ value
+
+
+def attend_cached(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> Tensor:
+    """`attend` for one query, where each position's keys lie together in memory.
+
+    On a CPU the fused kernel makes a call for each jet and head. A pass over the positions is twice as fast.
+    """
+    if not query.is_cpu or query.numel() < _LEAST_STEP_FLOATS:
+        return attend(query, key, value, bias, False, 0)
+    query = query[:, :, 0].to(key.dtype) * query.shape[3] ** -0.5
+    scores = torch.stack([(each * query).sum(dim=2) for each in key.unbind(2)])
+    if bias is not None:
+        scores += bias[:, :, 0].permute(2, 0, 1)
+    attended = torch.zeros_like(query)
+    for each, weight in zip(value.unbind(2), scores.softmax(dim=0)[..., None], strict=True):
+        attended.addcmul_(each, weight)
+    return attended[:, :, None]
 
 
 class _LogSumExp(torch.autograd.Function):

@@ -8,19 +8,22 @@ the mask saves work, and no (jets, positions, vocabulary) tensor exists.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from jetsurf.nets.kernels import linear
+from jetsurf.nets.kernels import linear, product_dtype
 
 STOP = 0
+_LN2 = math.log(2)
 
 # A cached step and a whole-sequence pass round differently. A token this close to rank k still counts as
 # inside when scored, so that a model's own sample never scores -inf.
 _RANK_SLACK = 1e-4
+_WIDEST_LOGITS = 150  # in base 2; float32 odds further below the largest are zero
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,11 @@ class Head:
     weight: Tensor
     voxels_per_bin: int
 
+    @cached_property
+    def _factor(self) -> Tensor:
+        """The weights in the precision of the products, converted once."""
+        return self.weight.to(product_dtype(self.weight))
+
     @property
     def pt_bins(self) -> int:
         return (len(self.weight) - 1) // self.voxels_per_bin
@@ -44,7 +52,7 @@ class Head:
         ceilings = ordered.cpu().numpy()
         for start in range(0, len(order), size):
             rows, tops = order[start : start + size], ceilings[start : start + size]
-            logits = linear(hidden[rows], self.weight[: 1 + (tops[0] + 1) * self.voxels_per_bin])
+            logits = linear(hidden[rows], self._factor[: 1 + (tops[0] + 1) * self.voxels_per_bin])
             if tops[0] == self.pt_bins:
                 logits[: np.count_nonzero(tops == self.pt_bins), STOP] = -torch.inf
             for row in np.flatnonzero(np.diff(tops)) + 1:
@@ -55,28 +63,33 @@ class Head:
 
     def log_prob(self, hidden: Tensor, ceiling: Tensor, target: Tensor, top_k: int | None = None) -> Tensor:
         """ln p of each row's `target`."""
-        result = hidden.new_empty(len(hidden))
+        hidden, result = hidden / _LN2, hidden.new_empty(len(hidden))
         for rows, logits in self.chunks(hidden, ceiling):
-            column = target[rows, None]
+            column, rounded = target[rows, None], logits.dtype != hidden.dtype
+            chosen = logits.gather(1, column)
+            if rounded:  # in the sum, rounding errors cancel, but not in one logit
+                exact = (hidden[rows] * self.weight[target[rows]]).sum(dim=1, keepdim=True)
+                chosen = exact.where(chosen.isfinite(), chosen)
             if (floor := _rank_k(logits, top_k)) is not None:
-                chosen = logits.gather(1, column)
-                logits.scatter_(1, column, torch.where(chosen < floor - _RANK_SLACK, chosen, chosen.maximum(floor)))
-                logits.masked_fill_(logits < floor, -torch.inf)
-            result[rows] = logits.log_softmax(dim=1).gather(1, column)[:, 0]
+                chosen = torch.where(chosen < floor - _RANK_SLACK / _LN2, -torch.inf, chosen.maximum(floor))
+                chosen = _above(logits.scatter_(1, column, chosen), floor).gather(1, column)
+            odds, largest = _odds(logits.to(hidden.dtype))
+            result[rows] = ((chosen - largest) * _LN2 - odds.sum(dim=1, keepdim=True).log())[:, 0]
         return result
 
     def sample(self, hidden: Tensor, ceiling: Tensor, uniform: Tensor, top_k: int | None) -> tuple[Tensor, Tensor]:
         """A token per row and its ln p. `uniform`, (rows, 2), picks the pT bin or stop, and then the voxel."""
         token, probability = torch.empty_like(ceiling), hidden.new_empty(len(hidden))
-        for rows, logits in self.chunks(hidden, ceiling):
+        for rows, logits in self.chunks(hidden / _LN2, ceiling):
             if (floor := _rank_k(logits, top_k)) is not None:
-                logits.masked_fill_(logits < floor, -torch.inf)
-            chances = logits.softmax(dim=1)
-            voxels = chances[:, 1:].unflatten(1, (-1, self.voxels_per_bin))
-            pt_bin = invert_cdf(torch.cat([chances[:, :1], voxels.sum(dim=2)], dim=1), uniform[rows, 0]) - 1
+                _above(logits, floor)
+            odds, _ = _odds(logits.to(hidden.dtype))
+            voxels = odds[:, 1:].unflatten(1, (-1, self.voxels_per_bin))
+            of_bins = torch.cat([odds[:, :1], voxels.sum(dim=2)], dim=1)
+            pt_bin = invert_cdf(of_bins, uniform[rows, 0]) - 1
             within = invert_cdf(voxels[torch.arange(len(rows), device=rows.device), pt_bin], uniform[rows, 1])
             token[rows] = chosen = torch.where(pt_bin < 0, STOP, 1 + pt_bin * self.voxels_per_bin + within)
-            probability[rows] = chances.gather(1, chosen[:, None])[:, 0]
+            probability[rows] = odds.gather(1, chosen[:, None])[:, 0] / of_bins.sum(dim=1)
         return token, probability.log()
 
     def loss(self, hidden: Tensor, ceiling: Tensor, target: Tensor) -> Tensor:
@@ -87,13 +100,27 @@ class Head:
         return _CrossEntropy.apply(hidden, self.weight, self.voxels_per_bin, ceiling, target)
 
 
+def _odds(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """In place, from logits in base 2, whose exponential is four times as fast. Also each row's largest logit."""
+    largest = logits.amax(dim=1, keepdim=True)
+    return logits.sub_(largest).exp2_(), largest
+
+
+def _above(logits: Tensor, floor: Tensor) -> Tensor:
+    """In place: each logit less its row's floor, and -inf below it. A mask would take ten times as long."""
+    return torch.threshold_(logits.sub_(floor), -torch.finfo(logits.dtype).tiny, -torch.inf)
+
+
 def _rank_k(logits: Tensor, top_k: int | None) -> Tensor | None:
     """Each row's k-th largest logit, where top-k cuts any."""
     if top_k is None or top_k >= logits.shape[1]:
         return None
     if logits.is_cuda:
-        return logits.topk(top_k, sorted=False).values.amin(dim=1, keepdim=True)
-    return torch.from_numpy(np.partition(logits.numpy(), -top_k, axis=1)[:, -top_k, None])  # vectorised, unlike topk
+        floor = logits.topk(top_k, sorted=False).values.amin(dim=1, keepdim=True)
+    else:  # vectorised, unlike topk
+        floor = torch.from_numpy(np.partition(logits.numpy(), -top_k, axis=1)[:, -top_k, None])
+    # A row with fewer than k tokens keeps them all.
+    return floor.where(floor.isfinite(), logits.amax(dim=1, keepdim=True) - _WIDEST_LOGITS)
 
 
 def invert_cdf(weights: Tensor, uniform: Tensor) -> Tensor:
@@ -111,12 +138,11 @@ class _CrossEntropy(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, hidden: Tensor, weight: Tensor, per_bin: int, ceiling: Tensor, target: Tensor) -> Tensor:
-        device = hidden.device.type
-        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
+        dtype = product_dtype(weight)
         head, chosen = weight.to(dtype), weight[target]
         spare = 7 if hidden.is_cuda else 1  # products want an aligned width
         widened = Head(torch.cat([head, head.new_ones(len(head), 1 + spare)], dim=1), per_bin)
-        shifted = torch.cat([hidden, -(hidden * chosen).sum(dim=1, keepdim=True)], dim=1) / math.log(2)
+        shifted = torch.cat([hidden, -(hidden * chosen).sum(dim=1, keepdim=True)], dim=1) / _LN2
         shifted = nn.functional.pad(shifted.to(dtype), (0, spare))
 
         totals, expected = hidden.new_empty(len(hidden), 1), torch.empty_like(hidden)

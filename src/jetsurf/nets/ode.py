@@ -23,7 +23,8 @@ _OUTLIER_NATS, _OUTLIER_SHARE = 1.0, 0.01  # the error that an outlier may keep:
 # The integral's error over the size of the last Legendre coefficients, as measured on trained flows.
 _ERROR_PER_TAIL = 0.01
 _ADAMS_ORDER = 5
-_DRIFT_PER_NAT = 0.2  # what the corrections may move a sample, for each nat of `tolerance`
+_LAST_STEP_WEIGHT = 10
+_DRIFT_PER_NAT = 0.3  # what the corrections may move a sample, for each nat of `tolerance`
 
 
 class Field(Protocol):
@@ -62,20 +63,22 @@ def _adams_steps(steps: int) -> list[tuple[float, list[float], list[float]]]:
     def weights(step: int, last: int) -> list[float]:
         length = times[step + 1] - times[step]
         known = (times[max(0, step + 1 - _ADAMS_ORDER) : last + 1] - times[step]) / length
-        return (length * np.linalg.solve(np.vander(known, increasing=True).T, 1 / np.arange(1, len(known) + 1))).tolist()
+        integrals = length / np.arange(1, len(known) + 1)  # of 1, t, t², ... over the step
+        return np.linalg.solve(np.vander(known, increasing=True).T, integrals).tolist()
 
     return [(float(times[step + 1]), weights(step, step), weights(step, step + 1)) for step in range(steps)]
 
 
 def _adams(field: Field, x: Tensor, steps: int) -> tuple[Tensor, Tensor]:
-    """The end point, and how far the corrections moved it (rms), which is about ten times its error."""
+    """The end point, and how far the corrections moved it (rms), which is some twenty times its error."""
     velocities, drift = field.velocity(x, 0)[None], torch.zeros_like(x)
     for end, predictor, corrector in _adams_steps(steps):
         velocities = velocities[-_ADAMS_ORDER:]
         predicted = x + torch.tensordot(x.new_tensor(predictor), velocities, 1)
         velocities = torch.cat([velocities, field.velocity(predicted, end)[None]])
         x = x + torch.tensordot(x.new_tensor(corrector), velocities, 1)
-        drift += (x - predicted).square()
+        # A field that sharpens as t reaches 1 shows only in the last step, and there only in part.
+        drift += ((x - predicted) * (_LAST_STEP_WEIGHT if end == 1 else 1)).square()
     moving = (drift > 0).flatten(1).sum(dim=1).clamp_min(1)  # padding does not
     return x, (drift.flatten(1).sum(dim=1) / moving).sqrt()
 

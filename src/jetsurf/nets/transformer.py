@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from jetsurf.nets.kernels import Linear, attend
+from jetsurf.nets.kernels import Linear, attend, attend_cached
 
 Activation = Literal["gelu", "relu"]
 
@@ -56,11 +56,10 @@ class Block(nn.Module):
         """Queries, keys and values, (3, jets, heads, positions, head width)."""
         return self.attention_in(self.attention_norm(x)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
 
-    def finish(
-        self, x: Tensor, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None, causal: bool = False
-    ) -> Tensor:
-        dropout = self.dropout.p if self.training else 0
-        attended = attend(query, key, value, mask, causal, dropout)
+    def _attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool = False) -> Tensor:
+        return attend(query, key, value, mask, causal, self.dropout.p if self.training else 0)
+
+    def finish(self, x: Tensor, attended: Tensor) -> Tensor:
         x = self._add(x, self.attention_out(attended.transpose(1, 2).flatten(2)), 0)
         return self._add(x, self.mlp_out(self.activation(self.mlp_in(self.mlp_norm(x)))), 1)
 
@@ -71,13 +70,13 @@ class Block(nn.Module):
     def forward(self, x: Tensor, mask: Tensor | None = None, causal: bool = False) -> Tensor:
         """`mask` is boolean or an additive bias, and broadcasts to (jets, heads, queries, keys)."""
         query, key, value = self.project(x)
-        return self.finish(x, query, key, value, mask, causal)
+        return self.finish(x, self._attend(query, key, value, mask, causal))
 
     def summarise(self, token: Tensor, x: Tensor, present: Tensor) -> Tensor:
         """Update a class `token`, (jets, 1, width), that attends to itself and to the particles `present`."""
         query, key, value = self.project(torch.cat([token, x], dim=1))
         mask = nn.functional.pad(present, (1, 0), value=True)[:, None, None]
-        return self.finish(token, query[:, :, :1], key, value, mask)
+        return self.finish(token, self._attend(query[:, :, :1], key, value, mask))
 
 
 class CausalTransformer(nn.Module):
@@ -105,7 +104,8 @@ class CausalTransformer(nn.Module):
 
     def new_cache(self, jets: int, positions: int) -> Cache:
         like = self.norm.weight
-        return Cache(like.new_empty(len(self.blocks), 2, jets, self.heads, positions, len(like) // self.heads))
+        entries = like.new_empty(positions, len(self.blocks), 2, jets, self.heads, len(like) // self.heads)
+        return Cache(entries.movedim(0, 4))
 
     def step(self, x: Tensor, cache: Cache, bias: Tensor | None = None) -> Tensor:
         """The hidden state, (jets, width), at the position after those in `cache`."""
@@ -116,5 +116,5 @@ class CausalTransformer(nn.Module):
             projected = block.project(x)
             entries[:, :, :, cache.length - 1] = projected[1:, :, :, 0]
             key, value = entries[:, :, :, : cache.length]
-            x = block.finish(x, projected[0], key, value, bias)
+            x = block.finish(x, attend_cached(projected[0], key, value, bias))
         return self.norm(x[:, 0])

@@ -106,10 +106,10 @@ class VoxelGpt(nn.Module):
         tokens = torch.zeros(jets, cap, dtype=torch.long, device=uniform.device)
         log_prob = uniform.new_zeros(jets)
         rows, previous = torch.arange(jets, device=uniform.device), tokens[:, 0].clone()
-        cache = self.trunk.new_cache(jets, cap)
+        head, cache = self.head, self.trunk.new_cache(jets, cap)
         for position in range(cap):
             hidden = self.trunk.step(self._embed(previous[:, None], slice(position, position + 1), label)[:, 0], cache)
-            previous, term = self.head.sample(hidden, self._ceiling(previous), uniform[rows, position], top_k)
+            previous, term = head.sample(hidden, self._ceiling(previous), uniform[rows, position], top_k)
             tokens[rows, position] = previous
             log_prob[rows] += term
             kept = cache.keep(previous != STOP)

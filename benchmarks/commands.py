@@ -1,0 +1,79 @@
+"""Each command from start to end, with its peak memory.
+
+    python benchmarks/commands.py JETS SCRATCH [--only once,growth,studies]
+
+`growth` takes one jet and up to a million, to show that time grows in proportion and memory does not.
+"""
+
+import tempfile
+from pathlib import Path
+
+from measuring import parser
+from running import jetsurf, watch
+from speed import Bench
+
+
+def run(name, *command):
+    seconds, memory = watch(jetsurf(*command))
+    print(f"{name:44} {seconds:8.2f} s {memory:6.2f} GB", flush=True)
+
+
+def once(bench, out):
+    model, count = bench.trained("continuous", "small"), f"{len(bench.jets):,} jets"
+    run("--help", "--help")
+    run(f"inspect, {count}", "inspect", bench.paths)
+    run(f"convert to Parquet, {count}", "convert", bench.paths, "--out", out / "all.parquet")
+    run(f"train tagger for 1 step, {count}", "train", "tagger", bench.paths, "--steps", 1, "--out", out / "tagger")
+    run(f"score with it, {count}", "score", out / "tagger", bench.paths, "--out", out / "scores.parquet")
+    run(f"roc with its figure, {count}", "roc", out / "scores.parquet", "--out", out / "roc.pdf")
+    run(
+        "export 2 × 2,000 jets a class",
+        "export",
+        model,
+        "--out",
+        out / "mine",
+        "--train-jets",
+        2000,
+        "--test-jets",
+        2000,
+    )
+    run(
+        "score them with the tagger",
+        "score",
+        bench.trained("tagger", "small"),
+        out / "mine/test.root",
+        "--out",
+        out / "mine.parquet",
+    )
+    run("gap", "gap", out / "mine", out / "mine.parquet")
+
+
+def growth(bench, out):
+    density, tagger = bench.trained("continuous", "small"), bench.trained("tagger", "small")
+    for count in (1, 10_000, 100_000, 1_000_000):
+        jets = out / f"{count}.parquet"
+        run(f"sample continuous, {count:,}", "sample", density, "--class", "top", "-n", count, "--out", jets)
+        run(f"score with tagger, {count:,}", "score", tagger, jets, "--out", out / f"tagger-{count}.parquet")
+        if count <= 100_000:
+            run(f"score with continuous, {count:,}", "score", density, jets, "--out", out / f"exact-{count}.parquet")
+
+
+def studies(bench, out):
+    run("study gaussian", "study", "gaussian", "--out", out / "gaussian")
+    run("demo", "demo", "--out", out / "demo")
+    sides = [out / f"{name}.parquet" for name in ("real", "generated")]
+    bench.jets["top"][:20_000].write(sides[0])
+    bench.jets["top"][20_000:30_000].write(sides[1])
+    run("compare, 10,000 jets a side", "compare", *sides, "--out", out / "compare")
+
+
+def main():
+    parts = {part.__name__: part for part in (once, growth, studies)}
+    options = parser(__doc__, parts).parse_args()
+    for name in options.only:
+        with tempfile.TemporaryDirectory(dir=options.scratch) as out:
+            parts[name](Bench(options.jets, options.scratch), Path(out))
+
+
+if __name__ == "__main__":
+    main()
