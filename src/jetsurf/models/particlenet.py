@@ -60,4 +60,6 @@ class ParticleNetTagger(Tagger):
         return self.network(batch["angles"], batch["particle"], batch["mask"])
 
     def scoring_batch(self) -> int:
-        return batch_size(self.device, self.cap * self.settings.neighbours * self.settings.widths[-1], 2**21)
+        return batch_size(
+            self.device, self.cap * self.settings.neighbours * self.settings.widths[-1], 2**23 if self.rounds else 2**22
+        )

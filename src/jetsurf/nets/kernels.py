@@ -5,22 +5,26 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from jetsurf.nets.hardware import has_fast_bfloat16
+
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+_ONEDNN_DTYPES = (torch.float32, torch.bfloat16) if has_fast_bfloat16(torch.device("cpu")) else (torch.float32,)
 _LEAST_ONEDNN_PRODUCTS = 2**22
 _LEAST_STEP_FLOATS = 2**13
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`x @ weight.T + bias`. Without gradients, float32 on x86 goes to oneDNN: on AMD it is twice as fast as MKL."""
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = False) -> Tensor:
+    """`x @ weight.T + bias`. Without gradients on x86 it goes to oneDNN: on AMD that is twice as fast as MKL."""
     if (
         _HAS_ONEDNN
         and x.is_cpu
-        and x.dtype == weight.dtype == torch.float32
         and x.numel() * len(weight) >= _LEAST_ONEDNN_PRODUCTS
-        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+        and not torch.is_grad_enabled()
+        and x.dtype == weight.dtype == product_dtype(weight) in _ONEDNN_DTYPES
     ):
-        return torch.ops.mkldnn._linear_pointwise(x, weight.contiguous(), bias, "none", [], "")
-    return nn.functional.linear(x, weight, bias)
+        return torch.ops.mkldnn._linear_pointwise(x, weight.contiguous(), bias, "relu" if relu else "none", [], "")
+    result = nn.functional.linear(x, weight, bias)
+    return result.relu_() if relu else result
 
 
 def product_dtype(weight: Tensor) -> torch.dtype:

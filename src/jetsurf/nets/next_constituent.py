@@ -169,7 +169,7 @@ class NextConstituent(nn.Module):
         for position in range(int(count[0])):
             rows, here = slice(int((count > position).sum())), slice(position, position + 1)
             history.keep(rows)
-            cache.entries = cache.entries[:, :, rows]
+            cache.keep_first(rows.stop)
             view, chance = history.extend(latest[rows]), uniform[rows, here]
             x, bias = self._inputs(view, label[rows])
             hidden = self.trunk.step(x[:, 0], cache, bias)[:, None]

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from jetsurf.nets.kernels import Linear
+from jetsurf.nets.kernels import Linear, linear
 from jetsurf.nets.neighbours import nearest
 
 
@@ -22,6 +23,17 @@ def _neighbour_rows(points: Tensor, mask: Tensor, count: int) -> Tensor:
     missing = int(sizes.sum())
     rows = torch.where(exists, index + (sizes.cumsum(dim=0) - sizes)[:, None, None], missing)[mask]
     return pad(rows, (0, count - rows.shape[1]), value=missing)
+
+
+def _edges(own: Tensor, other: Tensor, rows: Tensor) -> Tensor:
+    """own[i] + other[j] for each neighbour j of i, one row per edge."""
+    edges = pad(other, (0, 0, 0, 1)).index_select(0, rows.flatten()).view(*rows.shape, -1)
+    return (edges + own[:, None] if edges.requires_grad else edges.add_(own[:, None])).flatten(0, 1)
+
+
+def _affine(norm: Any, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    return scale.to(dtype), (norm.bias - scale * norm.running_mean).to(dtype)
 
 
 class EdgeConv(nn.Module):
@@ -40,10 +52,16 @@ class EdgeConv(nn.Module):
 
     def forward(self, x: Tensor, rows: Tensor) -> Tensor:
         """A missing neighbour has zero features, as padding has in weaver."""
-        projected = self.difference(x)
-        edges = pad(projected, (0, 0, 0, 1)).index_select(0, rows.flatten()).view(*rows.shape, -1)
-        edges = edges + (self.centre(x) - projected)[:, None]
-        return (self.stages(edges.flatten(0, 1)).view_as(edges).mean(dim=1) + self.shortcut(x)).relu()
+        centre, difference = self.centre(x), self.difference(x)
+        if self.training:
+            edges = self.stages(_edges(centre - difference, difference, rows))
+        else:  # each batch norm is then affine, and joins the linear before it
+            scale, shift = _affine(self.stages[0], centre.dtype)
+            edges = _edges(shift.addcmul(centre - difference, scale), difference * scale, rows).relu_()
+            for layer, norm in zip(self.stages[2::3], self.stages[3::3], strict=True):
+                scale, shift = _affine(norm, layer.weight.dtype)
+                edges = linear(edges, (layer.weight * scale[:, None]).to(edges.dtype), shift.to(edges.dtype), relu=True)
+        return (edges.view(*rows.shape, -1).mean(dim=1) + self.shortcut(x)).relu()
 
 
 class ParticleNet(nn.Module):

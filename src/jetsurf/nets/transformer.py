@@ -13,9 +13,14 @@ Activation = Literal["gelu", "relu"]
 class Cache:
     """The keys and values of the jets still being sampled."""
 
-    def __init__(self, entries: Tensor) -> None:
-        self.entries = entries  # (layers, 2, jets, heads, positions, head width)
+    def __init__(self, entries: list[Tensor]) -> None:
+        # Each block's keys and then its values, (jets, heads, positions, head width). Tensors of that size are
+        # reused by the allocator, where one for all would be paged in anew for each batch.
+        self.entries = entries
         self.length = 0
+
+    def keep_first(self, count: int) -> None:
+        self.entries = [entry[:count] for entry in self.entries]
 
     def keep(self, alive: Tensor) -> Tensor:
         """Drop finished jets, and return the old row of each new row.
@@ -25,8 +30,9 @@ class Cache:
         count = int(alive.sum())
         gaps = (~alive[:count]).nonzero()[:, 0]
         movers = alive[count:].nonzero()[:, 0] + count
-        self.entries[:, :, gaps, :, : self.length] = self.entries[:, :, movers, :, : self.length]
-        self.entries = self.entries[:, :, :count]
+        for entry in self.entries if len(gaps) else ():
+            entry[gaps, :, : self.length] = entry[movers, :, : self.length]
+        self.keep_first(count)
         return torch.arange(count, device=alive.device).index_put_((gaps,), movers)
 
 
@@ -104,17 +110,16 @@ class CausalTransformer(nn.Module):
 
     def new_cache(self, jets: int, positions: int) -> Cache:
         like = self.norm.weight
-        entries = like.new_empty(positions, len(self.blocks), 2, jets, self.heads, len(like) // self.heads)
-        return Cache(entries.movedim(0, 4))
+        shape = positions, jets, self.heads, len(like) // self.heads
+        return Cache([like.new_empty(shape).movedim(0, 2) for _ in range(2 * len(self.blocks))])
 
     def step(self, x: Tensor, cache: Cache, bias: Tensor | None = None) -> Tensor:
         """The hidden state, (jets, width), at the position after those in `cache`."""
         x = x[:, None]
         cache.length += 1
-        for block, entries in zip(self.blocks, cache.entries, strict=True):
+        known = [entry[:, :, : cache.length] for entry in cache.entries]
+        for block, keys, values in zip(self.blocks, known[::2], known[1::2], strict=True):
             assert isinstance(block, Block)
-            projected = block.project(x)
-            entries[:, :, :, cache.length - 1] = projected[1:, :, :, 0]
-            key, value = entries[:, :, :, : cache.length]
-            x = block.finish(x, attend_cached(projected[0], key, value, bias))
+            query, keys[:, :, -1:], values[:, :, -1:] = block.project(x)
+            x = block.finish(x, attend_cached(query, keys, values, bias))
         return self.norm(x[:, 0])
