@@ -54,7 +54,7 @@ def growth(bench, out):
         jets = out / f"{count}.parquet"
         run(f"sample continuous, {count:,}", "sample", density, "--class", "top", "-n", count, "--out", jets)
         run(f"score with tagger, {count:,}", "score", tagger, jets, "--out", out / f"tagger-{count}.parquet")
-        if count <= 100_000:
+        if count <= 10_000:
             run(f"score with continuous, {count:,}", "score", density, jets, "--out", out / f"exact-{count}.parquet")
 
 
@@ -70,6 +70,7 @@ def studies(bench, out):
 def main():
     parts = {part.__name__: part for part in (once, growth, studies)}
     options = parser(__doc__, parts).parse_args()
+    options.scratch.mkdir(parents=True, exist_ok=True)
     for name in options.only:
         with tempfile.TemporaryDirectory(dir=options.scratch) as out:
             parts[name](Bench(options.jets, options.scratch), Path(out))

@@ -88,7 +88,7 @@ class JetStream:
         if not pieces:
             raise JetsurfError("the input holds no jets")
         joined = concatenate(pieces)
-        report_empty(int(np.count_nonzero(joined.multiplicity == 0)))
+        report_empty(len(joined) - int(np.count_nonzero(joined.pt[:, :1])))
         return joined
 
     @cached_property
