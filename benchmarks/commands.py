@@ -20,42 +20,28 @@ def run(name, *command):
 
 def once(bench, out):
     model, count = bench.trained("continuous", "small"), f"{len(bench.jets):,} jets"
+    tagger, mine = bench.trained("tagger", "small"), out / "mine"
     run("--help", "--help")
     run(f"inspect, {count}", "inspect", bench.paths)
     run(f"convert to Parquet, {count}", "convert", bench.paths, "--out", out / "all.parquet")
     run(f"train tagger for 1 step, {count}", "train", "tagger", bench.paths, "--steps", 1, "--out", out / "tagger")
     run(f"score with it, {count}", "score", out / "tagger", bench.paths, "--out", out / "scores.parquet")
     run(f"roc with its figure, {count}", "roc", out / "scores.parquet", "--out", out / "roc.pdf")
-    run(
-        "export 2 × 2,000 jets a class",
-        "export",
-        model,
-        "--out",
-        out / "mine",
-        "--train-jets",
-        2000,
-        "--test-jets",
-        2000,
-    )
-    run(
-        "score them with the tagger",
-        "score",
-        bench.trained("tagger", "small"),
-        out / "mine/test.root",
-        "--out",
-        out / "mine.parquet",
-    )
-    run("gap", "gap", out / "mine", out / "mine.parquet")
+    run("export 2 × 2,000 jets a class", "export", model, "--out", mine, "--train-jets", 2000, "--test-jets", 2000)
+    run("score them with the tagger", "score", tagger, mine / "test.root", "--out", out / "mine.parquet")
+    run("gap", "gap", mine, out / "mine.parquet")
 
 
 def growth(bench, out):
-    density, tagger = bench.trained("continuous", "small"), bench.trained("tagger", "small")
-    for count in (1, 10_000, 100_000, 1_000_000):
-        jets = out / f"{count}.parquet"
-        run(f"sample continuous, {count:,}", "sample", density, "--class", "top", "-n", count, "--out", jets)
-        run(f"score with tagger, {count:,}", "score", tagger, jets, "--out", out / f"tagger-{count}.parquet")
-        if count <= 10_000:
-            run(f"score with continuous, {count:,}", "score", density, jets, "--out", out / f"exact-{count}.parquet")
+    """The million comes from the quickest density, since `continuous` would take a quarter of an hour."""
+    quick = bench.trained("gpt", "small", name="chain", head="chain", shared=True, steps=200, validation_jets=64)
+    densities = {"continuous": (bench.trained("continuous", "small"), 10_000), "chain gpt": (quick, 1_000_000)}
+    for name, (density, most) in densities.items():
+        for count in (1, most // 10, most):
+            jets = out / f"{name}-{count}.parquet"
+            run(f"sample {name}, {count:,}", "sample", density, "--class", "top", "-n", count, "--out", jets)
+            scorer = density if name == "continuous" else bench.trained("tagger", "small")
+            run(f"  score with {scorer.name}", "score", scorer, jets, "--out", out / f"scores-{jets.name}")
 
 
 def studies(bench, out):

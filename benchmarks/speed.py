@@ -41,9 +41,9 @@ class Bench:
     def test_jets(self, cap=40):
         return self.jets[:HELD_OUT].leading(cap).with_slots(cap)
 
-    def trained(self, kind, size, classes=None, **settings):
+    def trained(self, kind, size, classes=None, name=None, **settings):
         """The folder of a model. One that is there already is taken as it is, so you may put a better one there."""
-        folder = self.scratch / f"{kind}-{size}"
+        folder = self.scratch / f"{name or kind}-{size}"
         if not (folder / "model.json").exists():
             jets = jetsurf.read(self.jets[HELD_OUT:], classes=classes)
             jetsurf.train(kind, jets, folder, preset=size, **settings)
