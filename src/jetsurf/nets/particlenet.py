@@ -56,9 +56,10 @@ class EdgeConv(nn.Module):
         if self.training:
             edges = self.stages(_edges(centre - difference, difference, rows))
         else:  # each batch norm is then affine, and joins the linear before it
-            scale, shift = _affine(self.stages[0], centre.dtype)
+            stages: list[Any] = list(self.stages)
+            scale, shift = _affine(stages[0], centre.dtype)
             edges = _edges(shift.addcmul(centre - difference, scale), difference * scale, rows).relu_()
-            for layer, norm in zip(self.stages[2::3], self.stages[3::3], strict=True):
+            for layer, norm in zip(stages[2::3], stages[3::3], strict=True):
                 scale, shift = _affine(norm, layer.weight.dtype)
                 edges = linear(edges, (layer.weight * scale[:, None]).to(edges.dtype), shift.to(edges.dtype), relu=True)
         return (edges.view(*rows.shape, -1).mean(dim=1) + self.shortcut(x)).relu()
