@@ -33,7 +33,7 @@ def once(bench, out):
 
 
 def growth(bench, out):
-    """The million comes from the quickest density, since `continuous` would take a quarter of an hour."""
+    """The million comes from a chain-head `gpt`, which samples twice as fast as `continuous`."""
     quick = bench.trained("gpt", "small", name="chain", head="chain", shared=True, steps=200, validation_jets=64)
     densities = {"continuous": (bench.trained("continuous", "small"), 10_000), "chain gpt": (quick, 1_000_000)}
     for name, (density, most) in densities.items():
@@ -56,7 +56,6 @@ def studies(bench, out):
 def main():
     parts = {part.__name__: part for part in (once, growth, studies)}
     options = parser(__doc__, parts).parse_args()
-    options.scratch.mkdir(parents=True, exist_ok=True)
     for name in options.only:
         with tempfile.TemporaryDirectory(dir=options.scratch) as out:
             parts[name](Bench(options.jets, options.scratch), Path(out))

@@ -26,10 +26,15 @@ _REPEAT_SECONDS = 2
 _COLUMNS = "{:29} {:22} {:>10} {:>8} {:>9} {:>8} {:>6}"
 
 
+def _made_folder(text):
+    Path(text).mkdir(parents=True, exist_ok=True)
+    return Path(text)
+
+
 def parser(description, parts):
     arguments = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     arguments.add_argument("jets", help="top and QCD jets")
-    arguments.add_argument("scratch", type=Path, help="a folder for weights and files, which later runs reuse")
+    arguments.add_argument("scratch", type=_made_folder, help="a folder for weights and files, which later runs reuse")
     arguments.add_argument("--only", type=lambda text: text.split(","), default=list(parts), help=",".join(parts))
     return arguments
 

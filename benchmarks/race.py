@@ -123,7 +123,6 @@ def main():
     arguments = parser(__doc__, [*RIVALS, "ours"])
     arguments.add_argument("--minutes", type=float, default=30)
     options = arguments.parse_args()
-    options.scratch.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")
     jets = jetsurf.read(options.jets).leading(40)
     jets = jets[np.random.default_rng(0).permutation(len(jets))]

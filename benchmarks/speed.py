@@ -54,7 +54,6 @@ def main():
     arguments = parser(__doc__, PARTS)
     arguments.add_argument("--sizes", type=lambda text: text.split(","), default=["paper", "small"], help="paper,small")
     options = arguments.parse_args()
-    options.scratch.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")
     os.environ["JETSURF_QUIET"] = "1"
     bench = Bench(options.jets, options.scratch)
