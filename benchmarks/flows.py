@@ -8,9 +8,9 @@ from measuring import PRECISIONS, SCALE, Contender, as_authors_run, compare, err
 
 import jetsurf
 from jetsurf.models import storage
-from jetsurf.models.epic_fm import EpicSettings
-from jetsurf.nets.field import CONDITION_WIDTH
-from jetsurf.nets.ode import Solver
+from jetsurf.models.flows.epic_fm import EpicSettings
+from jetsurf.models.flows.field import CONDITION_WIDTH
+from jetsurf.models.flows.ode import Solver
 
 EULER_STEPS = 300
 

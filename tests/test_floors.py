@@ -3,7 +3,19 @@ from pathlib import Path
 
 import jetsurf
 
-FLOORS = ["base", "jets", "io stats", "nets", "models", "training", "studies", "report", "cli"]
+FLOORS = [
+    "base",
+    "jets",
+    "io stats",
+    "nets",
+    "models",
+    "training",
+    "pipeline",
+    "evaluation",
+    "studies",
+    "report",
+    "cli",
+]
 HEIGHT = {name: height for height, names in enumerate(FLOORS) for name in names.split()}
 
 

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from jetsurf.base.cautions import JetsurfWarning
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.version import __version__
 
@@ -43,6 +44,7 @@ __all__ = [
     "Density",
     "Jets",
     "JetsurfError",
+    "JetsurfWarning",
     "Tagger",
     "__version__",
     "compare",

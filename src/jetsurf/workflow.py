@@ -9,7 +9,7 @@ from jetsurf.base.files import PathLike, as_path
 from jetsurf.report.publish import publish
 from jetsurf.studies.execution import execute, prepare_comparison, prepare_study
 from jetsurf.studies.plan import make_plan
-from jetsurf.training.team import Team
+from jetsurf.training.processes import Processes
 
 
 def study(
@@ -32,14 +32,14 @@ def study(
     Returns:
         The content of `results.json`.
     """
-    work = prepare_study(make_plan(name_or_toml, settings), data, Team.join(device))
+    work = prepare_study(make_plan(name_or_toml, settings), data, Processes.join(device))
     others = [as_path(folder) for folder in ([reuse] if isinstance(reuse, str | os.PathLike) else reuse)]
     return execute(work, as_path(out), device, tensorboard, publish, others)
 
 
 def compare(real: Any, generated: Any, *, out: PathLike, device: str = "auto", **settings: Any) -> dict[str, Any]:
     """Compare any generator's jets with real ones, class by class, and leave a report in `out` as `study` does."""
-    work = prepare_comparison(real, generated, settings, Team.join(device))
+    work = prepare_comparison(real, generated, settings, Processes.join(device))
     return execute(work, as_path(out), device, False, publish)
 
 

@@ -173,10 +173,10 @@ def test_a_bad_value_names_its_file_and_jet(tmp_path, value, message):
         jetsurf.read(tmp_path / "bad.parquet")
 
 
-def test_empty_jets_are_kept_and_reported(capsys):
-    jets = jetsurf.read({"pt": [[1.0], [], [2.0]], "deta": [[0.0], [], [0.0]], "dphi": [[0.0], [], [0.0]]})
+def test_empty_jets_are_kept_and_reported():
+    with pytest.warns(jetsurf.JetsurfWarning, match="1 jets have no constituents"):
+        jets = jetsurf.read({"pt": [[1.0], [], [2.0]], "deta": [[0.0], [], [0.0]], "dphi": [[0.0], [], [0.0]]})
     assert jets.multiplicity.tolist() == [1, 0, 1]
-    assert "1 jets have no constituents" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("ending", ["parquet", "root", "h5"])

@@ -8,7 +8,7 @@ from support import assert_same_jets, toy_jets
 from jetsurf import Jets, JetsurfError
 from jetsurf.jets import concatenate
 from jetsurf.jets.classes import choose_pair
-from jetsurf.jets.identity import lottery
+from jetsurf.jets.identity import seeded_uniform
 
 constituent = st.tuples(st.sampled_from([0, 0.5, 2, 2, 70]), st.sampled_from([-0.3, -0.0, 0.0, 0.2]), st.floats(-9, 9))
 
@@ -71,7 +71,7 @@ def test_bad_constituents_are_refused(pt, deta, message):
 
 def test_lots_are_uniform_and_independent_between_seeds():
     ids = toy_jets(20_000).ids
-    first, second = lottery(ids, 0, "test"), lottery(ids, 1, "test")
+    first, second = seeded_uniform(ids, 0, "test"), seeded_uniform(ids, 1, "test")
     assert np.abs(np.histogram(first, 10, (0, 1))[0] - 2000).max() < 150
     assert abs(np.corrcoef(first, second)[0, 1]) < 0.025
 

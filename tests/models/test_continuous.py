@@ -11,9 +11,9 @@ from support import TINY, toy_jets
 import jetsurf
 from jetsurf import Jets
 from jetsurf.jets.reflections import is_symmetric
-from jetsurf.nets.angle_space import RadialStretch, fit_knots
+from jetsurf.models.continuous.angle_space import RadialStretch, fit_knots
+from jetsurf.models.continuous.mixtures import Students, Weibulls
 from jetsurf.nets.kernels import log_sum_exp
-from jetsurf.nets.mixtures import Students, Weibulls
 
 
 def test_no_factor_depends_on_a_later_constituent(trained, jets):

@@ -9,9 +9,9 @@ from scipy.integrate import quad
 from support import randomise, toy_jets
 
 from jetsurf import Jets, JetsurfError
-from jetsurf.models.voxels import Voxels
+from jetsurf.models.tokens.voxel_gpt import VoxelGpt
+from jetsurf.models.tokens.voxels import Voxels
 from jetsurf.nets.transformer import CausalTransformer
-from jetsurf.nets.voxel_gpt import VoxelGpt
 
 
 @pytest.mark.parametrize("top_k", [None, 3])

@@ -2,8 +2,8 @@ import pytest
 import torch
 from support import randomise
 
-from jetsurf.nets.epic import Epic
-from jetsurf.nets.epic_divergence import divergence
+from jetsurf.models.flows.epic import Epic
+from jetsurf.models.flows.epic_divergence import divergence
 
 
 def inputs():

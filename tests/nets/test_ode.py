@@ -4,8 +4,8 @@ from dataclasses import dataclass
 import pytest
 import torch
 
-from jetsurf import JetsurfError
-from jetsurf.nets.ode import Solver
+from jetsurf import JetsurfError, JetsurfWarning
+from jetsurf.models.flows.ode import Solver
 
 
 @dataclass
@@ -72,11 +72,11 @@ class Erratic(Widening):
         return Erratic(self.sigma[rows])
 
 
-def test_an_outlier_is_reported_and_only_a_useless_result_is_an_error(capsys):
+def test_an_outlier_is_reported_and_only_a_useless_result_is_an_error():
     x = torch.ones(2, 3, dtype=float)
-    integral = Solver(nodes=4).integrate(Erratic(torch.tensor([0.0, 30.0])), x, backward=True)[1]
+    with pytest.warns(JetsurfWarning, match="1 outlying jets"):
+        integral = Solver(nodes=4).integrate(Erratic(torch.tensor([0.0, 30.0])), x, backward=True)[1]
     assert integral[0] == 0
-    assert "1 outlying jets" in capsys.readouterr().err
     with pytest.raises(JetsurfError, match="has not converged"):
         Solver(nodes=4).integrate(Erratic(torch.tensor([0.0, 3000.0])), x, backward=True)
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from rivals import as_weaver
 
-from jetsurf.nets.particlenet import ParticleNet
+from jetsurf.models.taggers.particlenet_network import ParticleNet
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # weaver's
 

@@ -3,10 +3,10 @@ import torch
 from rivals import as_gpt2
 from support import randomise
 
+from jetsurf.models.tokens.next_token import Head
+from jetsurf.models.tokens.voxel_gpt import VoxelGpt
 from jetsurf.nets.kernels import attend, attend_cached, linear
-from jetsurf.nets.next_token import Head
 from jetsurf.nets.transformer import CausalTransformer
-from jetsurf.nets.voxel_gpt import VoxelGpt
 from jetsurf.training.settings import Recipe
 
 

@@ -4,7 +4,7 @@ from support import randomise
 
 import jetsurf
 from jetsurf import JetsurfError
-from jetsurf.nets.mlp_field import MlpField
+from jetsurf.models.flows.mlp_field import MlpField
 
 
 def test_the_toys_reproduce_their_closed_forms(tmp_path):

@@ -9,7 +9,7 @@ from support import TINY, TINY_STUDY, randomise, tiny
 
 import jetsurf
 from jetsurf import JetsurfError
-from jetsurf.models.unmasked_gpt import UnmaskedGpt
+from jetsurf.models.tokens.unmasked_gpt import UnmaskedGpt
 from jetsurf.stats.checks import calibration
 from jetsurf.stats.sequences import repeated_runs
 from jetsurf.studies.plan import make_plan

@@ -16,6 +16,6 @@ def test_two_processes_have_the_gradient_of_one(tmp_path):
     for kind in TINY.keys() - {"particlenet"}:
         one, two = (load_file(tmp_path / count / f"{kind}.safetensors")["gradient"] for count in "12")
         assert (one - two).norm() < 1e-4 * one.norm()
-        alone, team = (jetsurf.load(tmp_path / count / kind).record for count in "12")
-        assert (alone["processes"], team["processes"]) == (1, 2)
-        assert team["history"][-1]["validation"] == pytest.approx(alone["history"][-1]["validation"], rel=1e-4)
+        alone, processes = (jetsurf.load(tmp_path / count / kind).record for count in "12")
+        assert (alone["processes"], processes["processes"]) == (1, 2)
+        assert processes["history"][-1]["validation"] == pytest.approx(alone["history"][-1]["validation"], rel=1e-4)

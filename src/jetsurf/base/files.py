@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError, check_format, reading
 
 PathLike = str | os.PathLike[str]
@@ -56,7 +56,7 @@ def write_json(path: Path, content: Any) -> None:
 def read_versioned(path: Path, supported: int) -> dict[str, Any]:
     """Read one of our JSON files, which all state their format."""
     with reading(path):
-        limits.check(path.stat().st_size, limits.DESCRIPTION_BYTES, "bytes")
+        maxima.check(path.stat().st_size, maxima.DESCRIPTION_BYTES, "bytes")
         content: dict[str, Any] = json.loads(path.read_bytes())
         check_format(content.get("format"), supported)
         return content

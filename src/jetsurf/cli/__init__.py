@@ -2,10 +2,12 @@
 
 import signal
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 
+from jetsurf.base.cautions import JetsurfWarning
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.version import __version__
 from jetsurf.cli import curves, data, models, studies
@@ -41,11 +43,17 @@ def _overview(
     """How far is a jet tagger from the best possible one, and can that limit be trusted?"""
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"warning: {message}", file=sys.stderr, flush=True)
+
+
 def main(arguments: list[str] | None = None) -> None:
     # As an exception, SIGTERM lets unfinished files be removed.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        app(arguments, prog_name="jetsurf")
+        with warnings.catch_warnings(action="default", category=JetsurfWarning):
+            warnings.showwarning = _show_warning
+            app(arguments, prog_name="jetsurf")
     except (JetsurfError, OSError, MemoryError) as error:
         print(f"error: {str(error) or 'out of memory'}", file=sys.stderr)
         sys.exit(1)

@@ -56,8 +56,8 @@ def sample(
 ) -> None:
     """Draw jets from a density."""
     import jetsurf
-    from jetsurf.studies.sampling import sample_to_file
-    from jetsurf.studies.shards import Worker
+    from jetsurf.pipeline.sampling import sample_to_file
+    from jetsurf.pipeline.shards import Worker
 
     density = jetsurf.load(model, device=device, **o.refuse_reserved(o.parse_changes(changes), "path", "device"))
     names = density.classes if classes is None else [name.strip() for name in classes.split(",")]
@@ -84,8 +84,8 @@ def score(
 ) -> None:
     """Score jets with a density's likelihood ratio or with a tagger."""
     import jetsurf
-    from jetsurf.studies.scoring import score_to_file
-    from jetsurf.studies.shards import Worker
+    from jetsurf.pipeline.scoring import score_to_file
+    from jetsurf.pipeline.shards import Worker
 
     jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree))
     scorer = jetsurf.load(model, device=device, **o.refuse_reserved(o.parse_changes(changes), "path", "device"))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.settings import whole_number
 from jetsurf.io.reading import find_sources, open_layout, stream
 from jetsurf.jets import Jets
@@ -37,7 +37,7 @@ def inspect(paths: Sequence[Any], *, cap: int = 40, **options: Any) -> dict[str,
         with open_layout(source.data, options.get("columns"), options.get("tree")) as (table, layout):
             described.append({"path": str(source.data), "format": table.format, "layout": layout.name})
 
-    sizes = np.zeros(limits.CONSTITUENTS + 1, np.int64)
+    sizes = np.zeros(maxima.CONSTITUENTS + 1, np.int64)
     totals: Counter[str] = Counter()
     cut: Counter[str] = Counter()
     ranges: dict[str, list[float]] = {}

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError, reading
-from jetsurf.base.progress import say
 from jetsurf.io.layouts.columns import one_hot_label
 from jetsurf.io.reading import named_tables
-from jetsurf.io.scores import CONSTITUENTS, JET_ID, ROLES, seal
+from jetsurf.io.scores import CONSTITUENTS, JET_ID, ROLES, score_checksums
 from jetsurf.io.tables import open_tables
 from jetsurf.io.tables.arrays import SOLE_ARRAY
 from jetsurf.io.tables.table import Table
@@ -173,10 +173,10 @@ def _interpret(table: Table, choice: Choice) -> LabelledScores | OneClass:
     labels = _labels(columns, choice)
     filled = columns[CONSTITUENTS] > 0 if {CONSTITUENTS, JET_ID} <= set(columns.names) else True
     if empty := np.count_nonzero(np.logical_not(filled)):
-        say(f"{empty:,} jets without constituents are left out.")
+        warn(f"{empty:,} jets without constituents are left out.")
     for name in columns.names:
         if name.casefold().endswith(("weight", "weights")):
-            say(f"The column {name} is not used: every jet counts once.")
+            warn(f"The column {name} is not used: every jet counts once.")
     recorded, named = _recorded_pair(columns), (choice.signal, choice.background)
     if labels is None or len(labels[0]) < 2:
         roles = recorded or [name or "" for name in named]
@@ -194,10 +194,10 @@ def _interpret(table: Table, choice: Choice) -> LabelledScores | OneClass:
     rows = [(index == class_index(classes, name)) & filled for name in pair]
     _check_numbers(scores, rows[0] | rows[1])
     if others := np.count_nonzero(filled & ~rows[0] & ~rows[1]):
-        say(f"{others:,} jets that are neither {pair[0]} nor {pair[1]} are left out.")
+        warn(f"{others:,} jets that are neither {pair[0]} nor {pair[1]} are left out.")
     split = scores[rows[0]], scores[rows[1]]
     turned = bool(recorded) and class_key(pair[0]) != class_key(recorded[0])
-    exact = bool(description.get("exact")) and seal(*split[:: -1 if turned else 1]) == description["seal"]
+    exact = bool(description.get("exact")) and score_checksums(*split[:: -1 if turned else 1]) == description["seal"]
     if turned and choice.score in (None, "score"):
         split = -split[0], -split[1]
     ids = (columns[JET_ID][rows[0]], columns[JET_ID][rows[1]]) if JET_ID in columns.names else None

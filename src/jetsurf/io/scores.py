@@ -25,7 +25,7 @@ ROLES = ("signal", "background")
 EXPORT, EXPORT_FORMAT, EXPORTED_TRUTH = "export.json", 1, "test_ratio.parquet"
 
 
-def seal(signal: np.ndarray, background: np.ndarray) -> list[int]:
+def score_checksums(signal: np.ndarray, background: np.ndarray) -> list[int]:
     """Sums that change when a score is edited, dropped or relabelled, and add up over pieces."""
     words = (
         np.ascontiguousarray(scores, np.float64).view(np.float32).reshape(-1, 2) for scores in (signal, background)

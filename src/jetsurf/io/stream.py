@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
+from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.files import digest
-from jetsurf.base.progress import say
 from jetsurf.base.seeds import derive_seed
 from jetsurf.jets import Jets, concatenate
 from jetsurf.jets.classes import UNLABELLED, class_key, merge_classes
@@ -137,7 +137,7 @@ def only_classes(jets: Jets, classes: Sequence[str]) -> Jets:
 
 def report_empty(count: int) -> None:
     if count:
-        say(f"{count:,} jets have no constituents. They keep their rows, are not trained on, and score NaN.")
+        warn(f"{count:,} jets have no constituents. They keep their rows, are not trained on, and score NaN.")
 
 
 def check_fits_in_memory(jets: int, slots: int) -> None:

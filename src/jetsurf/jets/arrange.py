@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.jets.kinematics import wrap
 
@@ -39,7 +39,7 @@ def as_array(column: Any) -> np.ndarray | Ragged:
 def common_counts(columns: Mapping[str, Ragged], first: int) -> np.ndarray:
     """The columns describe the same constituents, so their lengths must agree."""
     leader, (_, counts) = next(iter(columns.items()))
-    limits.check(int(counts.max(initial=0)), limits.CONSTITUENTS, "constituents in one jet")
+    maxima.check(int(counts.max(initial=0)), maxima.CONSTITUENTS, "constituents in one jet")
     for name, (_, own_counts) in columns.items():
         if len(own_counts) != len(counts):
             raise JetsurfError(f"{leader} has {len(counts)} jets, but {name} has {len(own_counts)}")
@@ -70,7 +70,7 @@ def check_constituents(columns: Mapping[str, np.ndarray]) -> None:
     for name, values in columns.items():
         if values.ndim != 2 or values.dtype.kind not in "biuf":
             raise JetsurfError(f"{name} must be numbers of shape (jets, slots), not {values.dtype} {values.shape}")
-        limits.check(values.shape[1], limits.CONSTITUENTS, "constituents in one jet")
+        maxima.check(values.shape[1], maxima.CONSTITUENTS, "constituents in one jet")
     if len({values.shape for values in columns.values()}) > 1:
         raise JetsurfError("shapes differ: " + ", ".join(f"{name} {x.shape}" for name, x in columns.items()))
 
@@ -101,7 +101,7 @@ def arrange(
     # Adding zero turns -0.0 into 0.0, so that equal jets have equal bytes.
     pt, deta, dphi = (values + np.float32(0) for values in (pt, deta, dphi))
     check_values(np.isfinite(deta) & np.isfinite(dphi), "an angle that is NaN or infinite", first, counts)
-    check_values(np.abs(deta) <= limits.DELTA_ETA, f"a |Δη| above {limits.DELTA_ETA}", first, counts)
+    check_values(np.abs(deta) <= maxima.DELTA_ETA, f"a |Δη| above {maxima.DELTA_ETA}", first, counts)
     dphi = wrap(dphi)
     if counts is not None:
         pt, deta, dphi = _padded((values[:, 0] for values in (pt, deta, dphi)), counts)

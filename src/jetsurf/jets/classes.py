@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 
 UNLABELLED = -1
@@ -38,7 +38,7 @@ def merge_classes(names: Iterable[str]) -> tuple[str, ...]:
         if not name or not name.isprintable():
             raise JetsurfError(f"{name!r} cannot be the name of a class")
         spellings.setdefault(class_key(name), canonical(name))
-    limits.check(len(spellings), limits.CLASSES, "classes")
+    maxima.check(len(spellings), maxima.CLASSES, "classes")
     return tuple(spellings[key] for key in sorted(spellings))
 
 

@@ -37,11 +37,47 @@ def content_ids(*columns: np.ndarray) -> np.ndarray:
     return _mix(total)
 
 
+def _bits(pt: np.ndarray) -> np.ndarray:
+    """A float32 read as an integer, which is nearly a logarithm with 2²³ steps to a factor of two."""
+    return np.ascontiguousarray(pt).view(np.uint32).astype(np.uint64)
+
+
+def _hash(*numbers: np.ndarray) -> np.ndarray:
+    total = np.zeros(len(numbers[0]), np.uint64)
+    for each in numbers:
+        total = _mix(total + each.astype(np.uint64) + np.uint64(1))
+    return total
+
+
+def _coarse(steps: np.ndarray, dropped_bits: int) -> np.ndarray:
+    """Cells whose edges avoid round numbers."""
+    return (steps + np.uint64(2**dropped_bits // 3)) >> np.uint64(dropped_bits)
+
+
+def spectrum_ids(pt: np.ndarray) -> np.ndarray:
+    """A hash of each jet's multiplicity, its two leading pT to 0.3%, and its Σ ln pT to 0.1.
+
+    Reflections and rotations in (η, φ) leave it as it is. It is coarse so that it survives their rounding too.
+    """
+    bits = _bits(pt)
+    leading = (_coarse(bits[:, slot : slot + 1].sum(axis=1), 15) for slot in (0, 1))
+    return _hash(np.count_nonzero(pt, axis=1), *leading, _coarse(bits.sum(axis=1), 20))
+
+
+def shape_ids(pt: np.ndarray, deta: np.ndarray, dphi: np.ndarray) -> np.ndarray:
+    """`spectrum_ids` made fine enough to tell jets apart, with the jet's pT-weighted width to 10⁻⁵."""
+    share = pt / np.maximum(pt.sum(axis=1, keepdims=True, dtype=np.float64), 1e-30)
+    variance = sum((share * (x - (share * x).sum(axis=1, keepdims=True)) ** 2).sum(axis=1) for x in (deta, dphi))
+    bits = _bits(pt)
+    fine = _coarse(bits[:, :1].sum(axis=1), 7), _coarse(bits.sum(axis=1), 10), np.rint(np.sqrt(variance) * 1e5)
+    return _hash(spectrum_ids(pt), *fine)
+
+
 def checksum(ids: np.ndarray | Iterable[int]) -> int:
     """A sum of ids or of checksums, so it is the same in any order and in any pieces."""
     return int(np.asarray(ids if isinstance(ids, np.ndarray) else list(ids), np.uint64).sum(dtype=np.uint64))
 
 
-def lottery(ids: np.ndarray, seed: int, purpose: str) -> np.ndarray:
-    """A seeded number in [0, 1) per jet. Splits cut on it, so copies of a jet never straddle a split."""
+def seeded_uniform(ids: np.ndarray, seed: int, purpose: str) -> np.ndarray:
+    """A seeded number in [0, 1) per jet. Splits cut on it."""
     return (_mix(ids ^ np.uint64(derive_seed(seed, purpose))) >> 11) * 2.0**-53

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.progress import progress
 from jetsurf.base.seeds import generator
@@ -68,7 +68,7 @@ class Density(Model):
         self, count: int, jet_class: str, seed: int, top_k: int | None, with_log_prob: bool
     ) -> tuple[Jets, np.ndarray]:
         count = whole_number(count, "the number of jets", 1)
-        limits.check(count, limits.JETS, "jets")
+        maxima.check(count, maxima.JETS, "jets")
         check_fits_in_memory(count, self.cap)
         blocks = []
         with progress(f"sampling {jet_class}", count) as update:

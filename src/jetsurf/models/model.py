@@ -12,7 +12,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.files import PathLike, digest
 from jetsurf.base.progress import progress
@@ -23,7 +23,7 @@ Batch = dict[str, Tensor]
 
 
 class ModelSettings(Settings):
-    cap: int = Field(40, ge=1, le=limits.CONSTITUENTS)
+    cap: int = Field(40, ge=1, le=maxima.CONSTITUENTS)
 
 
 class RoundingSettings(ModelSettings):

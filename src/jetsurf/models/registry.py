@@ -7,7 +7,7 @@ from importlib import import_module
 from types import CodeType
 from typing import Any, TypeVar
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.files import digest
 from jetsurf.base.settings import check_names
@@ -16,16 +16,19 @@ from jetsurf.models.model import Model, ModelSettings
 Kind = TypeVar("Kind", bound=type[Model])
 
 KINDS = {
-    "binned": "binned.Binned",
-    "continuous": "continuous.Continuous",
-    "epic-fm": "epic_fm.EpicFm",
-    "gpt": "gpt.Gpt",
-    "particlenet": "particlenet.ParticleNetTagger",
-    "pet": "pet.PetTagger",
-    "tagger": "quick_tagger.QuickTagger",
-    "transformer-fm": "transformer_fm.TransformerFm",
+    "binned": "tokens.binned.Binned",
+    "continuous": "continuous.model.Continuous",
+    "epic-fm": "flows.epic_fm.EpicFm",
+    "gpt": "tokens.gpt.Gpt",
+    "particlenet": "taggers.particlenet.ParticleNetTagger",
+    "pet": "taggers.pet.PetTagger",
+    "tagger": "taggers.quick_tagger.QuickTagger",
+    "transformer-fm": "flows.transformer_fm.TransformerFm",
 }
-_FOR_STUDIES = {"toy-fm": "gaussian_toy.ToyFlow", "unmasked-gpt": "unmasked_gpt.UnmaskedGpt"}  # no densities of jets
+_FOR_STUDIES = {
+    "toy-fm": "flows.gaussian_toy.ToyFlow",
+    "unmasked-gpt": "tokens.unmasked_gpt.UnmaskedGpt",
+}  # no densities of jets
 _OWN: dict[str, type[Model]] = {}
 
 
@@ -62,14 +65,14 @@ def model_type(kind: str | type[Model]) -> type[Model]:
         return _OWN[kind]
     if kind not in _FOR_STUDIES:
         check_names([kind], [*KINDS, *_OWN], "model")
-    module, name = (KINDS | _FOR_STUDIES)[kind].split(".")
+    module, name = (KINDS | _FOR_STUDIES)[kind].rsplit(".", 1)
     return getattr(import_module(f"jetsurf.models.{module}"), name)
 
 
 def check_size(kind: type[Model], settings: ModelSettings, classes: int) -> None:
     """Refuse a model past the size limit, before any memory is spent."""
-    limits.check(classes, limits.CLASSES, "classes")
-    limits.check(kind.rough_size(settings, classes), limits.PARAMETERS, "parameters")
+    maxima.check(classes, maxima.CLASSES, "classes")
+    maxima.check(kind.rough_size(settings, classes), maxima.PARAMETERS, "parameters")
 
 
 def build(kind: type[Model], settings: ModelSettings, classes: Sequence[str], statistics: dict[str, Any]) -> Model:

@@ -10,7 +10,7 @@ from jetsurf.nets.kernels import Linear, attend, attend_cached
 Activation = Literal["gelu", "relu"]
 
 
-class Cache:
+class KeyValueCache:
     """The keys and values of the jets still being sampled."""
 
     def __init__(self, entries: list[Tensor]) -> None:
@@ -108,12 +108,12 @@ class CausalTransformer(nn.Module):
             x = block(x, bias, causal=bias is None)
         return self.norm(x)
 
-    def new_cache(self, jets: int, positions: int) -> Cache:
+    def new_cache(self, jets: int, positions: int) -> KeyValueCache:
         like = self.norm.weight
         shape = positions, jets, self.heads, len(like) // self.heads
-        return Cache([like.new_empty(shape).movedim(0, 2) for _ in range(2 * len(self.blocks))])
+        return KeyValueCache([like.new_empty(shape).movedim(0, 2) for _ in range(2 * len(self.blocks))])
 
-    def step(self, x: Tensor, cache: Cache, bias: Tensor | None = None) -> Tensor:
+    def step(self, x: Tensor, cache: KeyValueCache, bias: Tensor | None = None) -> Tensor:
         """The hidden state, (jets, width), at the position after those in `cache`."""
         x = x[:, None]
         cache.length += 1

@@ -6,9 +6,9 @@ from typing import Any
 
 from jetsurf.models.density import Density
 from jetsurf.models.model import Model
+from jetsurf.pipeline.selection import Sample
+from jetsurf.pipeline.stages import Stages
 from jetsurf.stats.roc import Curve, Pair, roc
-from jetsurf.studies.selection import Sample
-from jetsurf.studies.stages import Stages
 from jetsurf.studies.summaries import mean, summarise_curve
 
 _BLEND_WEIGHTS = (0.25, 0.5, 0.75)

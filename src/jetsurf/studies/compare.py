@@ -5,19 +5,19 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.seeds import generator
 from jetsurf.io.stream import JetStream, only_classes
 from jetsurf.jets import Jets, concatenate
 from jetsurf.jets.classes import class_key
-from jetsurf.jets.identity import lottery
+from jetsurf.jets.identity import seeded_uniform
 from jetsurf.models.tagger import Tagger
+from jetsurf.pipeline.selection import Sample, Split
+from jetsurf.pipeline.stages import Stages
 from jetsurf.stats.histograms import overlay
 from jetsurf.studies.definition import StudySettings
 from jetsurf.studies.observables import Observables, distances
-from jetsurf.studies.selection import Sample, Split
-from jetsurf.studies.stages import Stages
 from jetsurf.studies.summaries import auc
 from jetsurf.studies.two_sample import classifier_test
 
@@ -25,7 +25,7 @@ _FEWEST_JETS = 100
 
 
 class CompareSettings(StudySettings):
-    cap: int = Field(limits.CONSTITUENTS, ge=1, le=limits.CONSTITUENTS)
+    cap: int = Field(maxima.CONSTITUENTS, ge=1, le=maxima.CONSTITUENTS)
     jets: int = Field(50_000, ge=_FEWEST_JETS, le=1_000_000)  # a side, per class
     test_fraction: float = Field(0.3, gt=0, lt=1)
     classifier: bool = True
@@ -93,7 +93,7 @@ def _classifier_test(stages: Stages, settings: CompareSettings, name: str, sides
     splits, slots = [], max(side.pt.shape[1] for side in sides)
     for side in sides:
         jets = side.replace(cap=slots)
-        held_out = lottery(jets.ids, settings.seed, "test") < settings.test_fraction
+        held_out = seeded_uniform(jets.ids, settings.seed, "test") < settings.test_fraction
         splits.append(Split(Sample.of(jets[~held_out]), Sample.of(jets[held_out])))
     curve = classifier_test(stages, f"{name} jets", settings.recipe("tagger"), splits[0], splits[1])
     return {"auc": auc(curve), "test_jets": sum(curve.sizes), "log_weight": overlay(*curve.scores)}

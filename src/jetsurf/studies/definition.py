@@ -6,19 +6,19 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.settings import Listed, Settings
 from jetsurf.jets import Jets, kinematics
 from jetsurf.models.model import Model
 from jetsurf.models.registry import check_size, model_type
-from jetsurf.studies.selection import Source
-from jetsurf.studies.stages import Stages
+from jetsurf.pipeline.selection import Source
+from jetsurf.pipeline.stages import Stages
 from jetsurf.training.settings import Recipe
 
 Share = Annotated[float, Field(gt=0, le=1)]
 TestJets = Annotated[int, Field(ge=20, le=10_000_000)]
-TrainingJets = Annotated[int, Field(ge=20, le=limits.JETS // 2)]
+TrainingJets = Annotated[int, Field(ge=20, le=maxima.JETS // 2)]
 # An end that is left out, or infinite, is open.
 _End = Annotated[float | None, BeforeValidator(lambda x: None if str(x).lower() in ("", "none", "inf", "-inf") else x)]
 Window = Annotated[tuple[_End, _End], Listed]
@@ -27,7 +27,7 @@ Window = Annotated[tuple[_End, _End], Listed]
 class StudySettings(Settings):
     preset: str = "small"
     seed: int = Field(0, ge=0)
-    cap: int = Field(40, ge=1, le=limits.CONSTITUENTS)
+    cap: int = Field(40, ge=1, le=maxima.CONSTITUENTS)
 
     @model_validator(mode="before")
     @classmethod

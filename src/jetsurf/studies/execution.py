@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.files import digest
 from jetsurf.base.progress import say
@@ -20,22 +20,22 @@ from jetsurf.io.reading import stream
 from jetsurf.io.stream import Census
 from jetsurf.jets.classes import choose_pair
 from jetsurf.nets.hardware import choose_device
+from jetsurf.pipeline.selection import Source
+from jetsurf.pipeline.stages import Stages
+from jetsurf.pipeline.store import open_cache
 from jetsurf.studies import compare
-from jetsurf.studies.cache import open_cache
 from jetsurf.studies.definition import StudySettings
 from jetsurf.studies.plan import Plan, over_preset
-from jetsurf.studies.selection import Source
-from jetsurf.studies.stages import Stages
 from jetsurf.studies.two_sample import SIDES
 from jetsurf.training.curves import check_tensorboard
-from jetsurf.training.team import Team
+from jetsurf.training.processes import Processes
 
 RESULTS, RESULTS_FORMAT = "results.json", 1
 
 Publish = Callable[[dict[str, Any], Path], None]
 
 
-def _machine(device: torch.device, team: Team) -> dict[str, Any]:
+def _machine(device: torch.device, processes: Processes) -> dict[str, Any]:
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else torch.cpu.get_capabilities().get("cpu_name")
     libraries = {name: version(name) for name in ("torch", "numpy", "scipy")}
     return {
@@ -44,7 +44,7 @@ def _machine(device: torch.device, team: Team) -> dict[str, Any]:
             "device": name or platform.machine(),
             "cores": os.cpu_count(),
             "threads": torch.get_num_threads(),
-            "processes": team.size,
+            "processes": processes.size,
             "system": f"{platform.system()} {platform.machine()}",
         },
     }
@@ -68,7 +68,7 @@ def _common_cap(asked: int, *censuses: Census) -> int:
     return cap
 
 
-def prepare_study(plan: Plan, data: Any, team: Team) -> Work:
+def prepare_study(plan: Plan, data: Any, processes: Processes) -> Work:
     given = data is not None or bool(plan.data)
     if plan.study.own_data is not None:
         if given:
@@ -77,9 +77,9 @@ def prepare_study(plan: Plan, data: Any, team: Team) -> Work:
     elif not given:
         raise JetsurfError("the study needs jets; give them with --data, or as `data` in its TOML file")
     jets = stream(plan.data if data is None else data, **plan.reading)
-    source = Source(jets.map(plan.settings.select), team.census)
+    source = Source(jets.map(plan.settings.select), processes.census)
     say("Read the data ...")
-    if plan.settings.windows() and not team.by_leader(lambda: any(True for _ in source.jets)):
+    if plan.settings.windows() and not processes.on_rank_zero(lambda: any(True for _ in source.jets)):
         raise JetsurfError(f"no jet lies in the window of {' and '.join(plan.settings.windows())}, in GeV")
     census = source.census(plan.settings.cap)
     census.check_labelled()
@@ -98,16 +98,16 @@ def prepare_study(plan: Plan, data: Any, team: Team) -> Work:
     return Work(plan.name, settings, pair, facts, lambda stages: plan.study.run(stages, settings, source))
 
 
-def prepare_comparison(real: Any, generated: Any, changes: Mapping[str, Any], team: Team) -> Work:
+def prepare_comparison(real: Any, generated: Any, changes: Mapping[str, Any], processes: Processes) -> Work:
     asked = compare.CompareSettings.parse(over_preset(compare.PRESETS, changes))
     sides = stream(real), stream(generated)
     say("Read the data ...")
-    censuses = [team.census(side) for side in sides]
+    censuses = [processes.census(side) for side in sides]
     settings = asked.model_copy(update={"cap": _common_cap(asked.cap, *censuses)})
     matched = compare.matched_classes(*sides)
     chosen = {name: compare.choose_jets(name, streams, settings) for name, streams in matched.items()}
     facts = {
-        "cap": settings.cap if settings.cap < limits.CONSTITUENTS else None,
+        "cap": settings.cap if settings.cap < maxima.CONSTITUENTS else None,
         "data": {
             "jets": {side: census.jets for side, census in zip(SIDES, censuses, strict=True)},
             "fingerprint": digest(*(census.fingerprint for census in censuses)),
@@ -120,10 +120,10 @@ def prepare_comparison(real: Any, generated: Any, changes: Mapping[str, Any], te
 def open_stages(
     out: Path, pair: tuple[str, str], seed: int, device: str, tensorboard: bool, reuse: Sequence[Path]
 ) -> Iterator[Stages]:
-    chosen, team = choose_device(device), Team.join(device)
+    chosen, processes = choose_device(device), Processes.join(device)
     if tensorboard:
         check_tensorboard()
-    with open_cache(out, team, _machine(chosen, team), reuse) as cache:
+    with open_cache(out, processes, _machine(chosen, processes), reuse) as cache:
         yield Stages(cache, pair, seed, device, tensorboard)
 
 
@@ -144,5 +144,5 @@ def execute(
             "settings": settings,
             "run": run,
         }
-        stages.cache.team.by_leader(lambda: publish(results, out))
+        stages.cache.processes.on_rank_zero(lambda: publish(results, out))
     return results

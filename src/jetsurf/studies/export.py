@@ -11,7 +11,7 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.base.seeds import generator
 from jetsurf.base.settings import check_names, whole_number
 from jetsurf.io.score_reading import LabelledScores
-from jetsurf.io.scores import EXPORT, EXPORT_FORMAT, EXPORTED_TRUTH, JET_ID, ROLES, seal, write_scores
+from jetsurf.io.scores import EXPORT, EXPORT_FORMAT, EXPORTED_TRUTH, JET_ID, ROLES, score_checksums, write_scores
 from jetsurf.io.stream import CHUNK, JetStream
 from jetsurf.io.writing import write
 from jetsurf.jets import Jets, concatenate
@@ -19,9 +19,9 @@ from jetsurf.jets.classes import choose_pair
 from jetsurf.models import storage
 from jetsurf.models.density import Density
 from jetsurf.models.model import Model
+from jetsurf.pipeline.selection import Sample
 from jetsurf.studies import cache
 from jetsurf.studies.execution import RESULTS, RESULTS_FORMAT, open_stages
-from jetsurf.studies.selection import Sample
 from jetsurf.studies.surrogate import Surrogate
 
 LOG_RATIO = "jet_log_ratio"
@@ -53,7 +53,10 @@ def _write_truth(truth: LabelledScores, out: Path) -> None:
     assert truth.ids is not None
     labels = [np.full(len(side), name) for side, name in zip(truth.scores, truth.names, strict=True)]
     rows = {"label": _mixed(labels), "score": _mixed(truth.scores), JET_ID: _mixed(truth.ids)}
-    description = dict(zip(ROLES, truth.names, strict=True)) | {"exact": truth.exact, "seal": seal(*truth.scores)}
+    description = dict(zip(ROLES, truth.names, strict=True)) | {
+        "exact": truth.exact,
+        "seal": score_checksums(*truth.scores),
+    }
     write_scores(out, lambda: [rows], description, overwrite=True)
 
 
@@ -80,7 +83,7 @@ def _write_export(surrogate: Surrogate, out: Path, ending: str) -> dict[str, Any
         elif files.read_versioned(out / EXPORT, EXPORT_FORMAT) != description:
             raise JetsurfError(f"{out} holds another export; choose another folder")
 
-    stages.cache.team.by_leader(claim)
+    stages.cache.processes.on_rank_zero(claim)
     training = stages.score("Score the training jets", surrogate.model, surrogate.train).scores
     test, truth = surrogate.test, surrogate.truth
 
@@ -89,7 +92,7 @@ def _write_export(surrogate: Surrogate, out: Path, ending: str) -> dict[str, Any
         _write_jets(test, truth, paths[1])
         _write_truth(truth, paths[2])
 
-    stages.cache.team.by_leader(write_all)
+    stages.cache.processes.on_rank_zero(write_all)
     return description
 
 

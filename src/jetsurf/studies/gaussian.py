@@ -9,13 +9,13 @@ from pydantic import Field, model_validator
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.seeds import generator
 from jetsurf.jets import Jets
-from jetsurf.models.gaussian_toy import DIMENSIONS, ToyFlow, as_columns
+from jetsurf.models.flows.gaussian_toy import DIMENSIONS, ToyFlow, as_columns
+from jetsurf.pipeline.selection import Source
+from jetsurf.pipeline.stages import Stages
 from jetsurf.stats import gaussians
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.roc import roc
 from jetsurf.studies.definition import Study, TwoClassSettings
-from jetsurf.studies.selection import Source
-from jetsurf.studies.stages import Stages
 from jetsurf.studies.summaries import EFFICIENCIES, optional, summarise_checks, summarise_curve, weighted_curve
 
 FLOW_MEANS = (0.4, -0.4)

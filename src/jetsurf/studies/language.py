@@ -7,14 +7,14 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from jetsurf.jets import Jets
-from jetsurf.models.gpt import Gpt
 from jetsurf.models.tagger import Tagger
-from jetsurf.models.voxels import Voxels
+from jetsurf.models.tokens.gpt import Gpt
+from jetsurf.models.tokens.voxels import Voxels
+from jetsurf.pipeline.selection import Sample, Source, Split
+from jetsurf.pipeline.stages import Arrays, Scored, Stages
 from jetsurf.stats.histograms import distributions, overlay, profile
 from jetsurf.stats.roc import roc
 from jetsurf.studies.definition import Study, TestJets, TrainingJets, TwoClassSettings
-from jetsurf.studies.selection import Sample, Source, Split
-from jetsurf.studies.stages import Arrays, Scored, Stages
 from jetsurf.studies.summaries import summarise_curve
 from jetsurf.studies.surrogate import Surrogate
 from jetsurf.studies.two_sample import classifier_test, of_class

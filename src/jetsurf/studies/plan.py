@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.files import PathLike, as_path
 from jetsurf.base.settings import Settings, check_names
@@ -36,7 +36,7 @@ class Plan:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     with reading(path):
-        limits.check(path.stat().st_size, limits.DESCRIPTION_BYTES, "bytes")
+        maxima.check(path.stat().st_size, maxima.DESCRIPTION_BYTES, "bytes")
         try:
             return tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except tomllib.TOMLDecodeError as error:

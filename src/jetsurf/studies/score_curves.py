@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError, reading
-from jetsurf.base.progress import say
 from jetsurf.io.score_reading import Choice, LabelledScores, OneClass, read_scores
 from jetsurf.stats.roc import roc
 from jetsurf.studies.summaries import passed, same_jets, summarise_checks, summarise_curve
@@ -41,7 +41,7 @@ def _holds_up(name: str, scores: LabelledScores) -> bool:
         return False
     if passed(summarise_checks(roc(*scores.scores, exact=True))):
         return True
-    say(f"{name}: the likelihood ratio does not fit its own samples, so its curve is counted, not weighted.")
+    warn(f"{name}: the likelihood ratio does not fit its own samples, so its curve is counted, not weighted.")
     return False
 
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 from jetsurf.io.score_reading import LabelledScores
 from jetsurf.models.model import Model
+from jetsurf.pipeline.selection import Sample, Split
+from jetsurf.pipeline.stages import Scored, Stages
 from jetsurf.stats.roc import Curve
-from jetsurf.studies.selection import Sample, Split
-from jetsurf.studies.stages import Scored, Stages
 from jetsurf.studies.summaries import summarise_checks, weighted_curve
 from jetsurf.training.settings import Recipe
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from jetsurf.pipeline.selection import Split, as_classes
+from jetsurf.pipeline.stages import Stages
 from jetsurf.stats.roc import Curve, roc
-from jetsurf.studies.selection import Split, as_classes
-from jetsurf.studies.stages import Stages
 from jetsurf.training.settings import Recipe
 
 SIDES = ("real", "generated")

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from jetsurf.base.cautions import warn
 from jetsurf.base.errors import DivergenceError, reading
 from jetsurf.base.progress import Update, progress, say
 from jetsurf.base.seeds import derive_seed, generator
@@ -23,10 +24,10 @@ from jetsurf.training import curves
 from jetsurf.training.averaging import Average
 from jetsurf.training.batches import Batches
 from jetsurf.training.optimizers import Optimizers
+from jetsurf.training.processes import Processes
 from jetsurf.training.settings import STEADY_SHARE, TrainingSettings
 from jetsurf.training.signals import deferring_signals
 from jetsurf.training.spool import Spool
-from jetsurf.training.team import Team
 
 _BLOW_UP = 1000  # a batch this many times worse than the untrained model has diverged, finite or not
 _PLATEAU_CUT = 0.1
@@ -57,7 +58,7 @@ class Trainer:
     spool: Spool
     seed: int
     folder: Path
-    team: Team
+    processes: Processes
     checkpoint_minutes: float
     tensorboard: bool
 
@@ -75,11 +76,11 @@ class Trainer:
         self.measured_training_jets = self.batches.sample()[np.arange(min(measured, self.batches.rows.count))]
         self.reflects = settings.reflections and is_symmetric(self.batches.sample())
         if settings.reflections and not self.reflects:
-            say("These jets are not mirror-symmetric, so they are trained on without reflections.")
-        if self.team.by_leader(self.checkpoint.exists):
+            warn("These jets are not mirror-symmetric, so they are trained on without reflections.")
+        if self.processes.on_rank_zero(self.checkpoint.exists):
             self._restore()
         self.replica: nn.Module = self.model
-        if self.team.size > 1:
+        if self.processes.size > 1:
             self.replica = nn.parallel.DistributedDataParallel(
                 self.model, find_unused_parameters=len(self.model.parts()) > 1
             )
@@ -90,11 +91,11 @@ class Trainer:
         if self.reflects:
             jets = reflected(jets, rng.choice([-1, 1], (2, len(jets), 1)))
         batch = self.model.encode(jets, rng)
-        share = {name: values[self.team.rank :: self.team.size] for name, values in batch.items()}
-        _seed_dropout(self.model.device, derive_seed(self.seed, "dropout", step, self.team.rank))
+        share = {name: values[self.processes.rank :: self.processes.size] for name, values in batch.items()}
+        _seed_dropout(self.model.device, derive_seed(self.seed, "dropout", step, self.processes.rank))
         with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.mixed):
             loss = self.replica(share) / len(jets)
-        (loss * self.team.size).backward()  # DistributedDataParallel averages over processes
+        (loss * self.processes.size).backward()  # DistributedDataParallel averages over processes
         return loss.item()
 
     def run(self) -> None:
@@ -111,9 +112,9 @@ class Trainer:
                 norm = nn.utils.clip_grad_norm_(self.parameters, self.settings.clip, foreach=True).item()
                 now = time.monotonic()
                 overdue = now - saved >= 60 * self.checkpoint_minutes
-                # Every process acts on the leader's clock, and on anyone's signal.
-                loss, position.seconds, overdue, stopping = self.team.sum(  # type: ignore[assignment]
-                    loss, self.team.leads * (now - started), overdue, request.signal
+                # Every process acts on rank 0's clock, and on anyone's signal.
+                loss, position.seconds, overdue, stopping = self.processes.sum(  # type: ignore[assignment]
+                    loss, self.processes.is_rank_zero * (now - started), overdue, request.signal
                 )
                 self._check(loss if math.isfinite(norm) else math.nan)
                 self.optimizers.step(self._rate())
@@ -136,7 +137,7 @@ class Trainer:
             request.exit()
         if 0 in position.best_step.values():
             self._check(float(np.mean([*position.history[-1]["validation"].values()])), blow_up=1)
-            say("No step lowered the validation loss, so the model keeps untrained weights.")
+            warn("No step lowered the validation loss, so the model keeps untrained weights.")
         self.model.load_state_dict(self.best)
         self.model.eval()
 
@@ -149,7 +150,7 @@ class Trainer:
             "seconds": position.seconds,
             "precision": "bfloat16" if self.mixed else "float32",
             "device": self.model.device.type,
-            "processes": self.team.size,
+            "processes": self.processes.size,
             "training_jets": self.batches.rows.count,
             "validation_jets": self.spool.validation.count,
             "history": position.history,
@@ -183,12 +184,12 @@ class Trainer:
         classes = self.model.classes
         sums = np.zeros((2, len(classes)))
         for index, jets in enumerate(batches):
-            if index % self.team.size == self.team.rank:
+            if index % self.processes.size == self.processes.rank:
                 for label in np.unique(jets.label).tolist():
                     own = jets[jets.label == label]
                     batch = self.model.encode(own, generator(self.seed, "validation", index, label))
                     sums[:, label] += self.model.loss(batch).item(), len(own)
-        totals, counts = np.reshape(self.team.sum(*sums.ravel()), sums.shape)
+        totals, counts = np.reshape(self.processes.sum(*sums.ravel()), sums.shape)
         return {name: total / count for name, total, count in zip(classes, totals, counts, strict=True) if count}
 
     def _validate(self) -> None:
@@ -227,7 +228,7 @@ class Trainer:
             if self.tensorboard:
                 curves.write_tensorboard(self.folder, self.position.history)
 
-        self.team.by_leader(write)
+        self.processes.on_rank_zero(write)
 
     def _restore(self) -> None:
         groups, description = storage.read_checkpoint(self.checkpoint)

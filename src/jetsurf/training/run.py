@@ -20,9 +20,9 @@ from jetsurf.nets.hardware import choose_device
 from jetsurf.training.batches import Batches
 from jetsurf.training.curves import check_tensorboard
 from jetsurf.training.loop import Trainer
+from jetsurf.training.processes import Processes
 from jetsurf.training.settings import Recipe
 from jetsurf.training.spool import Spool, write_spool
-from jetsurf.training.team import Team
 
 _FORMAT = 1
 _CALL = "run.json"
@@ -55,7 +55,7 @@ def train(
         check_tensorboard()
     if out is not None:
         return train_recipe(recipe, source, files.as_path(out), seed, device, checkpoint_minutes, tensorboard)
-    if Team.join(device).size > 1:
+    if Processes.join(device).size > 1:
         raise JetsurfError("under torchrun, training needs `out`, a folder that all processes can reach")
     with tempfile.TemporaryDirectory() as scratch:
         return train_recipe(recipe, source, Path(scratch), seed, device, checkpoint_minutes, tensorboard)
@@ -70,35 +70,35 @@ def train_recipe(
     checkpoint_minutes: float = 5,
     tensorboard: bool = False,
 ) -> Model:
-    chosen, team = choose_device(device), Team.join(device)
-    census = team.census(source)
+    chosen, processes = choose_device(device), Processes.join(device)
+    census = processes.census(source)
     census.check_labelled()
     call = {"settings": recipe.changed(), "seed": seed, "jets": census.fingerprint}
     settings = recipe.model.model_copy(update={"cap": min(recipe.model.cap, census.cap or recipe.model.cap)})
-    with team.owning(out):
-        if not team.by_leader(lambda: _claim(out, call)):
+    with processes.owning(out):
+        if not processes.on_rank_zero(lambda: _claim(out, call)):
             try:
-                team.by_leader(lambda: write_spool(out / "spool", source, settings.cap, recipe.training, seed))
+                processes.on_rank_zero(lambda: write_spool(out / "spool", source, settings.cap, recipe.training, seed))
                 spool = Spool(out / "spool")
                 batches = Batches(spool.train, recipe.training.batch, seed)
-                if batches.size < team.size:
-                    raise JetsurfError(f"a batch of {batches.size} jets is too small for {team.size} processes")
+                if batches.size < processes.size:
+                    raise JetsurfError(f"a batch of {batches.size} jets is too small for {processes.size} processes")
                 statistics = recipe.kind.measure(settings, Survey(batches.sample(), spool.multiplicities))
                 with torch.random.fork_rng(devices=[chosen] if chosen.type == "cuda" else []):
                     torch.default_generator.manual_seed(derive_seed(seed, "weights"))
                     model = build(recipe.kind, settings, census.classes, statistics).to(chosen)
                     model.record = {"settings": recipe.training.model_dump(mode="json"), "seed": seed}
                     trainer = Trainer(
-                        model, recipe.training, batches, spool, seed, out, team, checkpoint_minutes, tensorboard
+                        model, recipe.training, batches, spool, seed, out, processes, checkpoint_minutes, tensorboard
                     )
                     trainer.run()
             except JetsurfError:
-                if team.leads and not (out / storage.CHECKPOINT).exists():
+                if processes.is_rank_zero and not (out / storage.CHECKPOINT).exists():
                     _release(out)
                 raise
             model.record |= trainer.record() | {"jets": census.fingerprint}
-            team.by_leader(lambda: model.save(out))
-        team.by_leader(lambda: _tidy(out))
+            processes.on_rank_zero(lambda: model.save(out))
+        processes.on_rank_zero(lambda: _tidy(out))
         return storage.load(out, device=device)
 
 

@@ -11,7 +11,7 @@ class StopRequest:
         self.signal = 0
 
     def exit(self) -> None:
-        """End as the signal would have. One process of a team may stop for another's signal."""
+        """End as the signal would have. One of several processes may stop for another's signal."""
         raise KeyboardInterrupt if self.signal == signal.SIGINT else SystemExit(128 + signal.SIGTERM)
 
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError
+from jetsurf.io.copies import find_copies
 from jetsurf.io.stream import CHUNK, JetStream
 from jetsurf.jets import Jets, concatenate
-from jetsurf.jets.identity import lottery
+from jetsurf.jets.identity import seeded_uniform
 from jetsurf.training.settings import TrainingSettings
 
 _FORMAT = 1
@@ -56,7 +57,7 @@ class Spool:
 
 
 def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSettings, seed: int) -> None:
-    """Split and store the jets in one pass, unless that is done. Validation gets each class's lowest lots."""
+    """Split and store the jets unless that is done. Validation gets each class's lowest uniforms."""
     if (folder / "index.json").exists():
         return
     classes = source.census.classes
@@ -66,7 +67,8 @@ def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSet
     ]
     multiplicities = np.zeros((len(classes), cap + 1), np.int64)
     held: list[list[Jets]] = [[] for _ in classes]
-    highest_lot = np.ones(len(classes))
+    highest_uniform = np.ones(len(classes))
+    split_ids = find_copies(source.leading(cap)).split_ids
 
     def append(file: BinaryIO, jets: Jets) -> None:
         rows = np.concatenate([*jets.with_slots(cap).columns, jets.label[:, None]], axis=1, dtype=np.float32)
@@ -78,15 +80,15 @@ def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSet
 
     def release_surplus(label: int) -> None:
         jets = concatenate(held[label])
-        lots = lottery(jets.ids, seed, "validation")
-        highest_lot[label] = np.sort(lots)[: wanted[label]][-1]
-        train_on(jets[lots > highest_lot[label]])
-        held[label] = [jets[lots <= highest_lot[label]]]
+        uniforms = seeded_uniform(split_ids(jets), seed, "validation")
+        highest_uniform[label] = np.sort(uniforms)[: wanted[label]][-1]
+        train_on(jets[uniforms > highest_uniform[label]])
+        held[label] = [jets[uniforms <= highest_uniform[label]]]
 
     with files.atomic(folder / _FILES[0]) as draft, draft.open("wb") as train:
         for block in source.leading(cap).in_blocks(CHUNK):
             jets = block.replace(label=block.labels_in(classes), classes=classes)[block.multiplicity > 0]
-            candidate = lottery(jets.ids, seed, "validation") <= highest_lot[jets.label]
+            candidate = seeded_uniform(split_ids(jets), seed, "validation") <= highest_uniform[jets.label]
             train_on(jets[~candidate])
             for label in np.unique(jets.label[candidate]):
                 held[label].append(jets[candidate & (jets.label == label)])

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.io.stream import CHUNK
 from jetsurf.io.tables.table import DESCRIPTION_KEY, Piece, Table, parse_description, row_ranges
@@ -35,7 +35,7 @@ class _StoredArray:
 
     def _read(self, shape: tuple[int, ...]) -> np.ndarray:
         size = math.prod(shape) * self.dtype.itemsize
-        limits.check(size, limits.BLOCK_BYTES, "bytes in one block")
+        maxima.check(size, maxima.BLOCK_BYTES, "bytes in one block")
         return np.frombuffer(self.file.read(size), self.dtype).reshape(shape)
 
     def take(self, rows: slice) -> np.ndarray:

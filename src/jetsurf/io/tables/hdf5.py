@@ -11,7 +11,7 @@ import h5py
 import hdf5plugin  # noqa: F401 - registers Blosc
 import numpy as np
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.io.tables.table import DESCRIPTION_KEY, Piece, Table, parse_description, row_ranges
 
@@ -22,7 +22,7 @@ Block = tuple[h5py.Dataset, str | None, list[str]]
 
 
 def _check_stored(dataset: h5py.Dataset) -> None:
-    limits.check(math.prod(dataset.chunks or ()) * dataset.dtype.itemsize, limits.BLOCK_BYTES, "bytes in one chunk")
+    maxima.check(math.prod(dataset.chunks or ()) * dataset.dtype.itemsize, maxima.BLOCK_BYTES, "bytes in one chunk")
     stored = dataset.id.get_storage_size()
     if not dataset.is_virtual and dataset.nbytes > _MOST_COMPRESSION * stored:
         raise JetsurfError(f"{dataset.name} claims {dataset.nbytes:,} bytes, but the file holds {stored:,} of it")
@@ -54,7 +54,7 @@ def _blocks(group: h5py.Group) -> list[Block]:
     if "block0_items" in group:
         stems = [key.removesuffix("_items") for key in group if re.fullmatch(r"block\d+_items", key)]
         for stem in stems:
-            limits.check(group[f"{stem}_items"].size, limits.COLUMNS, "columns")
+            maxima.check(group[f"{stem}_items"].size, maxima.COLUMNS, "columns")
         return [(group[f"{stem}_values"], None, group[f"{stem}_items"][:].astype(str).tolist()) for stem in stems]
     records = group.get("table")
     if isinstance(records, h5py.Dataset) and "index" in (records.dtype.names or ()):

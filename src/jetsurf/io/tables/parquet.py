@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.io.stream import CHUNK
 from jetsurf.io.tables.table import DESCRIPTION_KEY, Piece, Table, parse_description
@@ -28,12 +28,12 @@ def _to_numpy(name: str, column: pa.Array) -> np.ndarray | Ragged:
 
 
 def _check_sizes(metadata: pq.FileMetaData, names: Sequence[str]) -> None:
-    limits.check(metadata.num_rows, limits.JETS, "jets")
+    maxima.check(metadata.num_rows, maxima.JETS, "jets")
     wanted = [k for k in range(metadata.num_columns) if metadata.schema.column(k).path.split(".")[0] in names]
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         for index in wanted:
             per_jet = group.column(index).num_values // max(group.num_rows, 1)
-            limits.check(per_jet, limits.CONSTITUENTS, "constituents in one jet")
+            maxima.check(per_jet, maxima.CONSTITUENTS, "constituents in one jet")
 
 
 def tables(path: Path, closing: ExitStack) -> list[Table]:

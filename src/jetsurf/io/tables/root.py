@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import uproot
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.io.stream import CHUNK
 from jetsurf.io.tables.table import DESCRIPTION_KEY, Piece, Table, parse_description
 from jetsurf.jets.arrange import Ragged, as_array
@@ -25,12 +25,12 @@ def _rows(column: np.ndarray | Ragged, start: int) -> np.ndarray | Ragged:
 
 
 def _pieces(tree: Any, names: Sequence[str]) -> Iterator[Piece]:
-    limits.check(tree.num_entries, limits.JETS, "jets")
+    maxima.check(tree.num_entries, maxima.JETS, "jets")
     if not tree.num_entries:
         return
     if isinstance(tree, uproot.TTree):
         for branch in (tree[name] for name in names):
-            limits.check(branch.member("fTotBytes") // max(branch.num_baskets, 1), limits.BLOCK_BYTES, "bytes a basket")
+            maxima.check(branch.member("fTotBytes") // max(branch.num_baskets, 1), maxima.BLOCK_BYTES, "bytes a basket")
     # A filter, since uproot would evaluate names given as expressions.
     for arrays in tree.iterate(filter_name=lambda name: name in names, step_size=4 * CHUNK):
         columns = {name: as_array(arrays[name]) for name in names}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError, check_format
 from jetsurf.io.stream import CHUNK
 
@@ -49,9 +49,9 @@ def row_ranges(shapes: Mapping[str, tuple[int, ...]], item_bytes: int = 8) -> It
         if not 1 <= len(shape) <= 3:
             raise JetsurfError(f"{name} has the shape {shape}, which is not one row per jet")
         rows, slots, features = (*shape, 1, 1)[:3]
-        limits.check(rows, limits.JETS, "jets")
-        limits.check(slots, limits.CONSTITUENTS, "constituents in one jet")
-        limits.check(features, limits.COLUMNS, "features")
+        maxima.check(rows, maxima.JETS, "jets")
+        maxima.check(slots, maxima.CONSTITUENTS, "constituents in one jet")
+        maxima.check(features, maxima.COLUMNS, "features")
         row_bytes += item_bytes * slots * features
     if len({shape[0] for shape in shapes.values()}) > 1:
         raise JetsurfError("lengths differ: " + ", ".join(f"{name} {shape[0]}" for name, shape in shapes.items()))

@@ -3,13 +3,13 @@
 from typing import Any
 
 from jetsurf.base.errors import JetsurfError
+from jetsurf.pipeline.selection import Source
+from jetsurf.pipeline.stages import Stages
 from jetsurf.studies.definition import Study
 from jetsurf.studies.limit import parts, scans
 from jetsurf.studies.limit.cast import Cast
 from jetsurf.studies.limit.settings import PRESETS, LimitSettings
 from jetsurf.studies.limit.trust import judge
-from jetsurf.studies.selection import Source
-from jetsurf.studies.stages import Stages
 
 _PARTS = {
     "bound": parts.bound,

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from jetsurf.models.model import Model
+from jetsurf.pipeline.selection import Sample, Source, Split
+from jetsurf.pipeline.stages import Stages
 from jetsurf.stats.roc import Curve
 from jetsurf.studies.bound import Bound, lower_bound
 from jetsurf.studies.limit.settings import LimitSettings
-from jetsurf.studies.selection import Sample, Source, Split
-from jetsurf.studies.stages import Stages
 from jetsurf.studies.surrogate import Surrogate
 
 
@@ -35,7 +35,7 @@ class Cast:
     @cached_property
     def training_jets(self) -> int:
         """Of the data's smaller class. The surrogate's samples have as many of each."""
-        return min(self.stages.cache.team.by_leader(lambda: self.data.train.jets.census.counts).values())
+        return min(self.stages.cache.processes.on_rank_zero(lambda: self.data.train.jets.census.counts).values())
 
     def trained_surrogate(self, number: int) -> Surrogate:
         name, apart = numbered("surrogate", number)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from jetsurf.jets import Jets, concatenate
-from jetsurf.jets.identity import lottery
+from jetsurf.jets.identity import seeded_uniform
+from jetsurf.pipeline.selection import Sample
 from jetsurf.studies.limit.cast import Cast
 from jetsurf.studies.observables import subjettiness_ratios
-from jetsurf.studies.selection import Sample
 from jetsurf.studies.summaries import auc, optional
 from jetsurf.studies.two_sample import classifier_test, of_class
 
@@ -20,7 +20,7 @@ _CAUGHT_PULL = 3
 
 def _half(sample: Sample, second: bool, stretch: float = 0) -> Sample:
     def change(jets: Jets) -> Jets:
-        jets = jets[(lottery(jets.ids, 0, "half") >= 0.5) == second]
+        jets = jets[(seeded_uniform(jets.ids, 0, "half") >= 0.5) == second]
         return Jets(jets.pt, jets.deta * (1 + stretch), jets.dphi * (1 + stretch), jets.label, jets.classes, jets.cap)
 
     return sample.changed(change, "half", second, stretch)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from jetsurf.base import limits
+from jetsurf.base import maxima
 from jetsurf.base.settings import Listed, check_names
 from jetsurf.models.density import Density
 from jetsurf.models.tagger import Tagger
@@ -29,7 +29,7 @@ class LimitSettings(TwoClassSettings):
     classifier_jets: TrainingJets
     stretches: Annotated[tuple[Share, ...], Listed] = (0.01, 0.02, 0.05)
     tagger_jets: Annotated[list[TrainingJets], Listed, Field(min_length=1)]
-    caps: Annotated[list[Annotated[int, Field(ge=1, le=limits.CONSTITUENTS)]], Listed, Field(min_length=1)]
+    caps: Annotated[list[Annotated[int, Field(ge=1, le=maxima.CONSTITUENTS)]], Listed, Field(min_length=1)]
     surrogate: dict[str, Any]
     target: dict[str, Any]  # changes to the surrogate's table, unless it names another kind
     tagger: dict[str, Any]

@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import Any
 
+from jetsurf.pipeline.selection import Source
+from jetsurf.pipeline.stages import Stages
 from jetsurf.studies.definition import Study
-from jetsurf.studies.selection import Source
-from jetsurf.studies.stages import Stages
 from jetsurf.studies.surf.cast import Cast
 from jetsurf.studies.surf.settings import PRESETS, SurfSettings
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from jetsurf.models.gpt import Gpt
+from jetsurf.models.tokens.gpt import Gpt
+from jetsurf.pipeline.selection import Sample, Split
+from jetsurf.pipeline.stages import Stages
 from jetsurf.stats.roc import Curve, roc
-from jetsurf.studies.selection import Sample, Split
-from jetsurf.studies.stages import Stages
 from jetsurf.studies.surf.settings import SurfSettings
 from jetsurf.studies.surrogate import Surrogate
 from jetsurf.studies.two_sample import classifier_test, of_class

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from jetsurf.base.seeds import derive_seed
-from jetsurf.models.gpt import Gpt
-from jetsurf.models.voxels import Voxels
+from jetsurf.models.tokens.gpt import Gpt
+from jetsurf.models.tokens.voxels import Voxels
+from jetsurf.pipeline.selection import Sample
 from jetsurf.stats.roc import roc
-from jetsurf.studies.selection import Sample
 from jetsurf.studies.summaries import auc
 from jetsurf.studies.surf.cast import ROWS, Cast
 

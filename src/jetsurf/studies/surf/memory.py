@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from jetsurf.jets import concatenate
-from jetsurf.models.gpt import Gpt
+from jetsurf.models.tokens.gpt import Gpt
+from jetsurf.pipeline.stages import Arrays
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.sequences import repeated_runs
-from jetsurf.studies.stages import Arrays
 from jetsurf.studies.summaries import mean
 from jetsurf.studies.surf.cast import Cast
 

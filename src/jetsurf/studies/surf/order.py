@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from jetsurf.base.seeds import generator
-from jetsurf.models.gpt import Gpt
-from jetsurf.models.unmasked_gpt import UnmaskedGpt
+from jetsurf.models.tokens.gpt import Gpt
+from jetsurf.models.tokens.unmasked_gpt import UnmaskedGpt
+from jetsurf.pipeline.stages import Arrays
 from jetsurf.stats.roc import roc
-from jetsurf.studies.stages import Arrays
 from jetsurf.studies.summaries import mean, optional, summarise_curve
 from jetsurf.studies.surf.cast import Cast
 

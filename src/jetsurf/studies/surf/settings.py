@@ -7,9 +7,9 @@ from pydantic import Field, model_validator
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.settings import Listed, check_names
 from jetsurf.models.density import Density
-from jetsurf.models.flow import Flow
-from jetsurf.models.gpt import Gpt
+from jetsurf.models.flows.flow import Flow
 from jetsurf.models.tagger import Tagger
+from jetsurf.models.tokens.gpt import Gpt
 from jetsurf.studies.definition import Share, TestJets, TrainingJets, TwoClassSettings
 
 _TOKENS = "target", Gpt

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jetsurf.models.gpt import Gpt
+from jetsurf.models.tokens.gpt import Gpt
 from jetsurf.stats.roc import roc
 from jetsurf.studies.summaries import summarise_curve
 from jetsurf.studies.surf.cast import Cast

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from jetsurf.models.flow import Flow
+from jetsurf.models.flows.flow import Flow
 from jetsurf.models.storage import adjusted
-from jetsurf.studies.stages import Arrays
+from jetsurf.pipeline.stages import Arrays
 from jetsurf.studies.summaries import summarise_curve, weighted_curve
 from jetsurf.studies.surf.cast import Cast
 

@@ -1,0 +1,1 @@
+"""`continuous`: an autoregressive density without bins."""

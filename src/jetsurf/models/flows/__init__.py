@@ -1,0 +1,1 @@
+"""Flows with exact likelihoods: `epic-fm` and `transformer-fm`."""

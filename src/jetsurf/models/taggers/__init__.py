@@ -1,0 +1,1 @@
+"""Supervised taggers: `tagger`, `pet` and `particlenet`."""

@@ -1,0 +1,70 @@
+"""`tagger`: our strongest per minute of training."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+from torch import Tensor
+
+from jetsurf.jets import Jets
+from jetsurf.models.model import Batch, ModelSettings
+from jetsurf.models.tagger import JET_FEATURES, PARTICLE_FEATURES, Tagger
+from jetsurf.models.taggers.crowd_network import CrowdNet
+from jetsurf.nets.hardware import batch_size
+
+
+class QuickTaggerSettings(ModelSettings):
+    layers: int = Field(2, ge=1, le=256)
+    edge_layers: int = Field(1, ge=0, le=256)
+    width: int = Field(48, ge=1, le=16384)
+    neighbours: int = Field(6, ge=1, le=64)
+
+
+class QuickTagger(Tagger):
+    kind = "tagger"
+    Settings = QuickTaggerSettings
+    settings: QuickTaggerSettings
+    presets: ClassVar = {
+        "small": {
+            "reflections": True,
+            "steps": 6000,
+            "epochs": 20,
+            "batch": 192,
+            "optimizer": "muon",
+            "learning_rate": 4e-3,
+            "weight_decay": 0.05,
+            "validation_jets": 2000,
+        },
+        "paper": {
+            "layers": 6,
+            "edge_layers": 3,
+            "width": 128,
+            "neighbours": 10,
+            "reflections": True,
+            "epochs": 20,
+            "batch": 1024,
+            "optimizer": "muon",
+            "learning_rate": 1e-3,
+            "weight_decay": 0.05,
+            "warmup": 500,
+        },
+    }
+
+    def __init__(self, settings: QuickTaggerSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
+        super().__init__(settings, classes, statistics)
+        self.network = CrowdNet(PARTICLE_FEATURES, JET_FEATURES, len(classes), **settings.model_dump(exclude={"cap"}))
+
+    @classmethod
+    def rough_size(cls, settings: QuickTaggerSettings, classes: int) -> int:
+        return settings.width**2 * (16 + 12 * settings.layers + 3 * settings.edge_layers)
+
+    def inputs(self, jets: Jets) -> Batch:
+        share = jets.pt / jets.pt.sum(axis=1, keepdims=True, dtype=np.float64)
+        return super().inputs(jets) | {"points": self.tensor(np.stack([share, jets.deta, jets.dphi], axis=1))}
+
+    def logits(self, batch: Batch) -> Tensor:
+        return self.network(batch["points"], batch["particle"], batch["jet"], batch["mask"])
+
+    def scoring_batch(self) -> int:
+        return batch_size(self.device, self.cap * max(self.cap, self.settings.neighbours * self.settings.width), 2**21)

@@ -1,0 +1,1 @@
+"""Autoregressive models of binned jets: `gpt` and `binned`."""

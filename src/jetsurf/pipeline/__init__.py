@@ -1,0 +1,1 @@
+"""Stages, their store and their order; splits; sharded sampling and scoring."""

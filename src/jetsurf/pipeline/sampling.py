@@ -1,0 +1,71 @@
+"""Sampling to a file, in shards."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from jetsurf.base import files, maxima
+from jetsurf.base.errors import JetsurfError
+from jetsurf.base.progress import progress
+from jetsurf.base.settings import whole_number
+from jetsurf.io.reading import stream
+from jetsurf.io.stream import JetStream
+from jetsurf.io.writing import check_ending, write
+from jetsurf.jets import Jets, class_index
+from jetsurf.jets.identity import checksum
+from jetsurf.models.density import BLOCK, Density
+from jetsurf.models.model import Model
+from jetsurf.pipeline.shards import Shards, Worker
+
+
+def sample_to_file(
+    model: Model,
+    out: Path,
+    count: int,
+    classes: Sequence[str],
+    *,
+    seed: int,
+    worker: Worker,
+    top_k: int | None = None,
+    overwrite: bool = False,
+    compact: bool = False,
+) -> bool:
+    """Write the jets of `model.sample(count, name, seed=seed)` for each class in turn. Says whether all are done."""
+    if not isinstance(model, Density):
+        raise JetsurfError(f"{model.kind} is a tagger, and cannot sample")
+    names = list(dict.fromkeys(model.classes[class_index(model.classes, name)] for name in classes))
+    count, top_k = whole_number(count, "the number of jets", 1), model.check_top_k(top_k)
+    maxima.check(count * len(names), maxima.JETS, "jets")
+    check_ending(out)
+    blocks = math.ceil(count / BLOCK)
+    key = files.digest("sample", model.fingerprint, names, count, whole_number(seed, "seed", 0), top_k)
+    shards = Shards(out, key, blocks * len(names), worker, overwrite)
+
+    def size(shard: int) -> int:
+        return min(BLOCK, count - shard % blocks * BLOCK)
+
+    def work(mine: list[int]) -> None:
+        with progress(f"sampling {model.kind}", len(mine)) as update:
+            for done, shard in enumerate(mine, 1):
+                jets, _ = model.sample_block(shard % blocks, size(shard), names[shard // blocks], seed, top_k)
+                write(jets, shards.path(shard), overwrite=True, compact=True)
+                update(done)
+
+    def stored(label: int) -> Iterator[Jets]:
+        for shard in range(label * blocks, (label + 1) * blocks):
+            jets = stream(shards.path(shard)).collect()
+            if len(jets) != size(shard):
+                raise JetsurfError(f"{shards.path(shard)} is damaged; delete it and run again")
+            yield jets
+
+    def merge() -> None:
+        sums = [checksum(np.array([checksum(jets.ids) for jets in stored(k)], np.uint64)) for k in range(len(names))]
+        origins = frozenset(
+            model.origin(name, seed, top_k, count, total) for name, total in zip(names, sums, strict=True)
+        )
+        whole = JetStream(lambda: (jets.replace(origins=origins) for k in range(len(names)) for jets in stored(k)))
+        write(whole, out, overwrite=overwrite, compact=compact, job=key)
+
+    return shards.run(work, merge)

@@ -1,0 +1,114 @@
+"""Scoring to a file, in shards, with the record of whether the scores are their jets' exact ratio."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jetsurf.base import files
+from jetsurf.base.errors import JetsurfError, reading
+from jetsurf.base.progress import progress
+from jetsurf.io.scores import CONSTITUENTS, JET_ID, WRITERS, Rows, score_checksums, write_scores
+from jetsurf.io.stream import Census, JetStream
+from jetsurf.io.tables import open_tables
+from jetsurf.io.writing import check_ending
+from jetsurf.jets import Jets
+from jetsurf.jets.classes import choose_pair, class_key
+from jetsurf.jets.identity import checksum
+from jetsurf.models.density import Density, log_ratio
+from jetsurf.models.model import Model
+from jetsurf.pipeline.shards import Shards, Worker
+
+SHARD = 4096
+
+
+def _rows(model: Model, jets: Jets, census: Census, pair: tuple[str, ...], top_k: int | None, first: int) -> Rows:
+    names = np.array([*census.classes, ""])
+    rows = {"label": names[jets.labels_in(census.classes)]}
+    if isinstance(model, Density):
+        log_probs = [model.log_prob(jets, name, top_k=top_k) for name in pair]
+        if len(pair) == 2:
+            rows["score"] = log_ratio(log_probs[0], log_probs[1], jets, first)
+        rows |= {f"log_p_{name}": values for name, values in zip(pair, log_probs, strict=True)}
+    else:
+        rows["score"] = model.score(jets, *pair)
+    return rows | {CONSTITUENTS: jets.multiplicity, JET_ID: jets.ids}
+
+
+def drawn_from(model: Model, census: Census, pair: tuple[str, ...], top_k: int | None) -> bool:
+    """Whether the jets of both classes are whole, independent samples of this model, by their recorded origins."""
+    for name in map(class_key, pair):
+        origins = [origin for origin in census.origins if origin.jet_class == name]
+        found = [(count, census.checksums[other]) for other, count in census.counts.items() if class_key(other) == name]
+        recorded = sum(origin.count for origin in origins), checksum(origin.checksum for origin in origins)
+        if (
+            found != [recorded]
+            or {(origin.model, origin.top_k) for origin in origins} != {(model.fingerprint, top_k or 0)}
+            or len({origin.seed for origin in origins}) < len(origins)
+        ):
+            return False
+    return True
+
+
+def score_to_file(
+    model: Model,
+    source: JetStream,
+    out: Path,
+    classes: Sequence[str | None],
+    *,
+    worker: Worker,
+    top_k: int | None = None,
+    overwrite: bool = False,
+) -> bool:
+    """Write a row for every jet, in the input's order. Says whether all are done.
+
+    `classes` are the signal and the background, either of which may be None, or one class for its ln p alone.
+    """
+    check_ending(out, WRITERS)
+    if top_k is not None and not isinstance(model, Density):
+        raise JetsurfError(f"top_k needs a model of tokens, and {model.kind} is not one")
+    if len(model.classes) == 1 and not any(classes):
+        classes = model.classes
+    alone = len(classes) == 1
+    pair: tuple[str, ...] = (str(classes[0]),) if alone else choose_pair(model.classes, *classes)
+    census = worker.processes.census(source)
+    exact = not alone and drawn_from(model, census, pair, top_k)
+    key = files.digest("score", model.fingerprint, census.fingerprint, pair, top_k, exact)
+    shards = Shards(out, key, math.ceil(census.jets / SHARD), worker, overwrite)
+
+    def work(mine: list[int]) -> None:
+        left = set(mine)
+        with progress(f"scoring with {model.kind}", len(mine)) as update:
+            for shard, jets in enumerate(source.in_blocks(SHARD) if mine else ()):
+                if shard in left:
+                    rows = _rows(model, jets, census, pair, top_k, shard * SHARD)
+                    write_scores(shards.path(shard), lambda rows=rows: [rows], {}, overwrite=True)  # type: ignore[misc]
+                    left.remove(shard)
+                    update(len(mine) - len(left))
+                if not left:
+                    break
+
+    def stored() -> Iterator[Rows]:
+        for shard, path in enumerate(shards.paths()):
+            with reading(path), open_tables(path) as (table,):
+                (rows,) = table.pieces(table.columns)
+                if len(rows["label"]) != min(SHARD, census.jets - shard * SHARD):
+                    raise JetsurfError("it is damaged; delete it and run again")
+            yield dict(rows) | {"label": rows["label"].astype(str)}
+
+    def merge() -> None:
+        description: dict[str, Any] = {"job": key, "kind": model.kind, "model": model.fingerprint, "cap": model.cap}
+        if not alone:
+            description |= {"signal": pair[0], "background": pair[1], "top_k": top_k, "exact": exact}
+        if exact:
+            spelled = {class_key(name): name for name in census.classes}
+            seals = [
+                score_checksums(*(rows["score"][rows["label"] == spelled[class_key(n)]] for n in pair))
+                for rows in stored()
+            ]
+            description["seal"] = [checksum(side) for side in zip(*seals, strict=True)]
+        write_scores(out, stored, description, overwrite=overwrite)
+
+    return shards.run(work, merge)

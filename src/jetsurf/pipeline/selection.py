@@ -1,0 +1,113 @@
+"""Jets that a stage can take, and selections from them. They are lazy, so nothing is held in memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from jetsurf.base.files import digest
+from jetsurf.base.seeds import generator
+from jetsurf.io.stream import CHUNK, Census, JetStream, only_classes
+from jetsurf.jets import Jets, concatenate
+from jetsurf.jets.identity import seeded_uniform
+from jetsurf.models.tokens.voxels import Voxels
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Jets, and the key that changes whenever they do."""
+
+    jets: JetStream
+    key: str
+
+    @staticmethod
+    def of(jets: Jets) -> "Sample":
+        source = JetStream.of(jets)
+        return Sample(source, source.census.fingerprint)
+
+    def changed(self, change: Callable[[Jets], Jets], *what: Any) -> "Sample":
+        """`what` must tell this change from any other."""
+        return Sample(self.jets.map(change), digest(self.key, *what))
+
+    def only(self, *classes: str) -> "Sample":
+        return self.changed(lambda jets: only_classes(jets, classes), "only", classes)
+
+    def share(self, fraction: float) -> "Sample":
+        """A random share of the jets, which holds every smaller share."""
+        if fraction >= 1:
+            return self
+        return self.changed(lambda jets: jets[seeded_uniform(jets.ids, 0, "share") < fraction], "share", fraction)
+
+    def about(self, count: int) -> "Sample":
+        """The share that has about `count` jets of the largest class."""
+        return self.share(count / max(self.jets.census.counts.values()))
+
+    def at_centres(self, voxels: Voxels) -> "Sample":
+        return self.changed(voxels.centred, "centres", voxels.description)
+
+    def smeared(self, voxels: Voxels, seed: int) -> "Sample":
+        """Each constituent drawn anew within its voxel. The jets keep their order."""
+
+        def pieces() -> Iterator[Jets]:
+            for block, jets in enumerate(self.jets.in_blocks(CHUNK)):
+                yield voxels.smeared(jets, generator(seed, "smear", self.key, block))
+
+        return Sample(JetStream(pieces), digest(self.key, "smeared", voxels.description, seed))
+
+
+@dataclass(frozen=True)
+class Split:
+    """Jets to train on, and independent ones to test on."""
+
+    train: Sample
+    test: Sample
+
+    def map(self, change: Callable[[Sample], Sample]) -> "Split":
+        return Split(change(self.train), change(self.test))
+
+
+class Source:
+    """A study's data, which a recipe may take at any cap."""
+
+    def __init__(self, jets: JetStream, census: Callable[[JetStream], Census]) -> None:
+        self.jets = jets
+        self.classes: Sequence[str] = ()  # the two that the study is about
+        self.census = cache(lambda cap: census(jets.leading(cap)))
+
+    def cut_below(self, cap: int) -> int | None:
+        """The lower cap that some jets were cut to before the study got them."""
+        own = self.census(cap).cap
+        return own if own and own < cap else None
+
+    def at(self, cap: int) -> Sample:
+        jets = self.jets.map(lambda piece: only_classes(piece, self.classes).leading(cap))
+        return Sample(jets, digest(self.census(cap).fingerprint, self.classes))
+
+
+def as_classes(samples: Sequence[Sample], names: Sequence[str]) -> Sample:
+    """All jets of each sample as one class."""
+
+    def pieces() -> Iterator[Jets]:
+        for sample, name in zip(samples, names, strict=True):
+            for jets in sample.jets:
+                yield Jets.arranged(jets.columns, np.zeros_like(jets.label), (name,), jets.cap)
+
+    return Sample(JetStream(pieces), digest([sample.key for sample in samples], names))
+
+
+def lowest_lots(source: JetStream, lots: Callable[[Jets], np.ndarray], most: int) -> Jets:
+    """Of each class, up to `most` jets with the lowest `lots`, each once. A lot of NaN rules a jet out."""
+
+    def lowest(parts: list[Jets]) -> Jets:
+        jets = concatenate(parts)
+        _, rows = np.unique(lots(jets), return_index=True)
+        return jets[np.concatenate([rows[jets.label[rows] == k][:most] for k in range(len(jets.classes))])]
+
+    parts: list[Jets] = []
+    for jets in source:
+        parts.append(jets[~np.isnan(lots(jets)) & (jets.multiplicity > 0)])
+        if sum(map(len, parts)) > 3 * most:
+            parts = [lowest(parts)]
+    return lowest(parts)
