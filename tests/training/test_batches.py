@@ -3,7 +3,9 @@ import pytest
 from support import toy_jets
 
 import jetsurf
+from jetsurf.io.copies import find_copies
 from jetsurf.jets import concatenate
+from jetsurf.jets.identity import seeded_uniform
 from jetsurf.training import batches
 from jetsurf.training.batches import Batches
 from jetsurf.training.settings import TrainingSettings
@@ -38,3 +40,15 @@ def test_an_epoch_has_each_jet_once_and_batches_mix_sorted_files(tmp_path, monke
     assert [batch.label.mean() for batch in epoch] == pytest.approx([0.5] * len(epoch), abs=0.22)
     np.testing.assert_array_equal(Batches(rows, 200, seed=0)[150].ids, epoch[150].ids)
     assert len(set(loader[loader.per_epoch].ids) & set(epoch[0].ids)) < 20
+
+
+def test_validation_gets_the_lowest_uniforms_of_each_class_however_many_are_allowed(tmp_path):
+    settings = TrainingSettings(steps=1, validation_fraction=0.2, validation_jets=2_000_000)
+    write_spool(tmp_path, jetsurf.stream(JETS), 6, settings, seed=0)
+    expected = []
+    for name in JETS.classes:
+        own = JETS[name]
+        uniforms = seeded_uniform(find_copies([JETS]).split_ids(own), 0, "validation")
+        expected.append(own.ids[uniforms <= np.sort(uniforms)[4002]])
+    np.testing.assert_array_equal(all_ids(Spool(tmp_path).validation), np.concatenate(expected))
+    assert {path.name for path in tmp_path.iterdir()} == {"index.json", "train.rows", "validation.rows"}

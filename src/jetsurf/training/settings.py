@@ -35,7 +35,7 @@ class TrainingSettings(Settings):
     patience: int | None = Field(None, ge=1)
     validate_every: int | None = Field(None, ge=1)
     validation_fraction: float = Field(0.1, gt=0, lt=1)
-    validation_jets: int = Field(100_000, ge=1, le=1_000_000)
+    validation_jets: int = Field(100_000, ge=1)
     reflections: bool = False
     average: float = Field(0, ge=0, le=0.5)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"

@@ -1,6 +1,7 @@
 """Training jets on disk in rows of one size, so that any of them can be reached at once."""
 
 import math
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -11,7 +12,7 @@ from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError
 from jetsurf.io.copies import find_copies
 from jetsurf.io.stream import CHUNK, JetStream
-from jetsurf.jets import Jets, concatenate
+from jetsurf.jets import Jets
 from jetsurf.jets.identity import seeded_uniform
 from jetsurf.training.settings import TrainingSettings
 
@@ -66,7 +67,9 @@ def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSet
         for count in source.census.counts.values()
     ]
     multiplicities = np.zeros((len(classes), cap + 1), np.int64)
-    held: list[list[Jets]] = [[] for _ in classes]
+    # Candidates for validation can be millions, so they wait on disk, and only their uniforms are held in memory.
+    waiting = [folder / f"candidates-{label}.rows" for label in range(len(classes))]
+    held: list[list[np.ndarray]] = [[] for _ in classes]
     highest_uniform = np.ones(len(classes))
     split_ids = find_copies(source.leading(cap)).split_ids
 
@@ -78,20 +81,31 @@ def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSet
         append(train, jets)
         np.add.at(multiplicities, (jets.label, jets.multiplicity), 1)
 
+    def hold(label: int, jets: Jets, uniforms: np.ndarray) -> None:
+        with waiting[label].open("ab" if held[label] else "wb") as file:
+            append(file, jets)
+        held[label].append(uniforms)
+
     def release_surplus(label: int) -> None:
-        jets = concatenate(held[label])
-        uniforms = seeded_uniform(split_ids(jets), seed, "validation")
+        uniforms = np.concatenate(held[label])
         highest_uniform[label] = np.sort(uniforms)[: wanted[label]][-1]
-        train_on(jets[uniforms > highest_uniform[label]])
-        held[label] = [jets[uniforms <= highest_uniform[label]]]
+        kept = uniforms <= highest_uniform[label]
+        with files.atomic(waiting[label]) as fewer, fewer.open("wb") as file:
+            for index, jets in enumerate(Rows(waiting[label], classes, cap).in_order(CHUNK)):
+                stays = kept[index * CHUNK : (index + 1) * CHUNK]
+                train_on(jets[~stays])
+                append(file, jets[stays])
+        held[label] = [uniforms[kept]]
 
     with files.atomic(folder / _FILES[0]) as draft, draft.open("wb") as train:
         for block in source.leading(cap).in_blocks(CHUNK):
             jets = block.replace(label=block.labels_in(classes), classes=classes)[block.multiplicity > 0]
-            candidate = seeded_uniform(split_ids(jets), seed, "validation") <= highest_uniform[jets.label]
+            uniforms = seeded_uniform(split_ids(jets), seed, "validation")
+            candidate = uniforms <= highest_uniform[jets.label]
             train_on(jets[~candidate])
             for label in np.unique(jets.label[candidate]):
-                held[label].append(jets[candidate & (jets.label == label)])
+                own = candidate & (jets.label == label)
+                hold(label, jets[own], uniforms[own])
                 if sum(map(len, held[label])) > 1.5 * max(wanted[label], len(held[label][0])):
                     release_surplus(label)
         for label, name in enumerate(classes):
@@ -100,7 +114,9 @@ def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSet
             if not multiplicities[label].any():
                 raise JetsurfError(f"class {name!r} has too few different jets to train and validate on")
     with files.atomic(folder / _FILES[1]) as draft, draft.open("wb") as validation:
-        for (jets,) in held:
-            append(validation, jets)
+        for path in waiting:
+            with path.open("rb") as file:
+                shutil.copyfileobj(file, validation)
+            path.unlink()
     index = {"format": _FORMAT, "classes": classes, "cap": cap, "multiplicities": multiplicities.tolist()}
     files.write_json(folder / "index.json", index)
