@@ -7,10 +7,10 @@ import torch
 from measuring import PRECISIONS, SCALE, Contender, as_authors_run, compare, error_against
 
 import jetsurf
-from jetsurf.models import storage
 from jetsurf.models.flows.epic_fm import EpicSettings
 from jetsurf.models.flows.field import CONDITION_WIDTH
 from jetsurf.models.flows.ode import Solver
+from jetsurf.models.loading import adjusted
 
 EULER_STEPS = 300
 
@@ -45,7 +45,7 @@ def grown(flow):
 
 
 def with_full_jacobians(flow, steps):
-    euler = storage.adjusted(flow, solver="euler", euler_steps=steps).requires_grad_(False)
+    euler = adjusted(flow, solver="euler", euler_steps=steps).requires_grad_(False)
 
     def trace(*batch):
         with torch.inference_mode(False), torch.enable_grad():
@@ -89,7 +89,7 @@ def rows(bench, size):
         return [Contender(name, each, partial(run, each), count, error, share) for each in PRECISIONS]
 
     def ours(precision, work, count, truth):
-        model = storage.adjusted(flow, inference=precision)
+        model = adjusted(flow, inference=precision)
         return Contender("ours", precision, partial(work, model), SCALE * count, error_against(truth), ours=True)
 
     def log_prob(model, count):

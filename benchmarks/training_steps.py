@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from measuring import DEVICE, PRECISIONS, Contender, as_authors_run
 
-from jetsurf.models.storage import adjusted
+from jetsurf.models.loading import adjusted
 from jetsurf.training.optimizers import Optimizers
 from jetsurf.training.settings import Recipe
 

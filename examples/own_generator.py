@@ -13,7 +13,6 @@ import jetsurf
 
 class Blob(jetsurf.Density):
     kind = "blob"
-    uniforms_per_constituent = 4
     presets = {"small": {"steps": 300, "learning_rate": 0.05}}  # noqa: RUF012
 
     def __init__(self, settings, classes, statistics):
@@ -35,16 +34,22 @@ class Blob(jetsurf.Density):
     def loss(self, batch):
         return -self.log_density(**batch).sum()
 
-    def evaluate(self, jets, label, top_k):
+    def log_prob_batch(self, jets, label):
         return self.log_density(**self.encode(jets, None) | {"label": self.tensor(np.full(len(jets), label))})
 
-    def draw(self, uniform, label, top_k, with_log_prob):
-        """Jets from uniform numbers, (jets, cap, 4), as padded (pT, Δη, Δφ). Their ln p is optional."""
-        uniform = torch.tensor(uniform, device=self.device)
-        count = 1 + (self.count_logits[label].softmax(dim=0).cumsum(dim=0)[:-1] <= uniform[:, 0, 3:]).sum(dim=1)
-        x = self.mean[label] + self.log_width[label].exp() * torch.special.ndtri(uniform[..., :3])
-        log_pt, deta, dphi = x.permute(2, 0, 1).cpu().numpy()
-        return (np.exp(log_pt) * (np.arange(self.cap) < count.cpu().numpy()[:, None]), deta, dphi), None
+    def sample_batch(self, count, label, rng, with_log_prob):
+        """Jets from the random numbers of `rng`, and their ln p, which studies hold against `log_prob_batch`."""
+        chance = self.count_logits[label].double().softmax(dim=0).cpu().numpy()
+        mean, log_width = self.mean[label].detach().cpu().numpy(), self.log_width[label].detach().cpu().numpy()
+        multiplicity = 1 + rng.choice(self.cap, count, p=chance)
+        mask = np.arange(self.cap) < multiplicity[:, None]
+        noise = rng.standard_normal((count, self.cap, 3))
+        log_pt, deta, dphi = np.moveaxis(mean + np.exp(log_width) * noise, 2, 0)
+
+        # ln p = ln P(N) + Σ [ln Normal(noise) - ln width]
+        each = -(noise**2 + np.log(2 * np.pi)) / 2 - log_width
+        log_prob = np.log(chance[multiplicity - 1]) + (each.sum(axis=2) * mask).sum(axis=1)
+        return jetsurf.Jets(np.exp(log_pt) * mask, deta, dphi), log_prob
 
 
 def main(jets, out, **settings):

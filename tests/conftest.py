@@ -3,7 +3,8 @@ from functools import cache
 import hypothesis
 import pytest
 import torch
-from support import TINY, VARIANTS, toy_jets
+from own_densities import Formula, Reweighted
+from support import TINY, VARIANTS, example, toy_jets
 
 import jetsurf
 from jetsurf.cli import main
@@ -27,16 +28,23 @@ def jet_file(jets, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model_folder(jets, tmp_path_factory):
-    """Train a tiny model of a kind or variant, and a cap once, and give its folder."""
+    """Make a tiny model of a kind or variant, and a cap once, and give its folder."""
 
     @cache
-    def folder(kind, cap=5):
+    def folder(kind, cap):
         out = tmp_path_factory.mktemp("model")
         kind, changes = VARIANTS.get(kind, (kind, {}))
-        jetsurf.train(kind, jets.leading(cap), out, steps=150, learning_rate=1e-2, **TINY[kind] | changes)
+        if kind == "formula":
+            Formula(Formula.Settings(cap=cap), jets.classes, {}).save(out)
+        elif kind == "reweighted":
+            Reweighted.of(*(jetsurf.load(folder(inner, cap)) for inner in ("gpt", "pet"))).save(out)
+        elif kind == "blob":
+            jetsurf.train(example("own_generator").Blob, jets.leading(cap), out, steps=150)
+        else:
+            jetsurf.train(kind, jets.leading(cap), out, steps=150, learning_rate=1e-2, **TINY[kind] | changes)
         return out
 
-    return folder
+    return lambda kind, cap=5: folder(kind, cap)
 
 
 @pytest.fixture(scope="session")

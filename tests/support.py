@@ -33,6 +33,7 @@ TINY = {
     "tagger": {"layers": 1, "width": 8, "neighbours": 3} | _QUICK,
 }
 DENSITIES = ["epic-fm", "gpt", "binned", "continuous", "transformer-fm"]
+OWN_DENSITIES = ["blob", "formula", "reweighted"]  # the example, and those of own_densities.py
 TAGGERS = ["pet", "particlenet", "tagger"]
 # Settings that make another model of a kind, as (kind, changes).
 VARIANTS = {

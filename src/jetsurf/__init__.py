@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from jetsurf.io.reading import read, stream
     from jetsurf.jets import Jets
     from jetsurf.models.density import Density
+    from jetsurf.models.loading import load
     from jetsurf.models.registry import register
-    from jetsurf.models.storage import load
     from jetsurf.models.tagger import Tagger
     from jetsurf.stats.roc import roc
     from jetsurf.studies.export import export
@@ -31,7 +31,7 @@ _HOMES = {
     "export": "studies.export",
     "fetch": "io.fetch",
     "gap": "studies.gap",
-    "load": "models.storage",
+    "load": "models.loading",
     "read": "io.reading",
     "register": "models.registry",
     "roc": "stats.roc",

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from scipy import stats
-from support import DENSITIES, VARIANTS, assert_same_jets
+from support import DENSITIES, OWN_DENSITIES, VARIANTS, assert_same_jets
 
 import jetsurf
 from jetsurf import Jets, JetsurfError
@@ -14,7 +14,7 @@ from jetsurf.models.registry import KINDS, model_type
 from jetsurf.stats.checks import agreement, calibration
 
 
-@pytest.fixture(params=[*DENSITIES, *VARIANTS])
+@pytest.fixture(params=[*DENSITIES, *VARIANTS, *OWN_DENSITIES])
 def density(request, trained):
     return trained(request.param)
 
@@ -38,7 +38,7 @@ def test_the_ratio_is_calibrated_and_its_weights_agree_with_counting(density):
     assert agreement(jetsurf.roc(*scores, exact=True)).pull < 3.5
 
 
-@pytest.mark.parametrize("kinds", list(itertools.pairwise([*DENSITIES, DENSITIES[0]])), ids="/".join)
+@pytest.mark.parametrize("kinds", list(itertools.pairwise([*DENSITIES, *OWN_DENSITIES, DENSITIES[0]])), ids="/".join)
 def test_ratios_across_kinds_are_calibrated(trained, kinds):
     """A wrong factorial or Jacobian cancels between the classes of one model, but not here."""
     first, second = (trained(kind, 3) for kind in kinds)
@@ -48,7 +48,7 @@ def test_ratios_across_kinds_are_calibrated(trained, kinds):
     assert line.intercept.error < 0.03
 
 
-@pytest.mark.parametrize("kind", [*DENSITIES, *VARIANTS])
+@pytest.mark.parametrize("kind", [*DENSITIES, *VARIANTS, *OWN_DENSITIES])
 def test_the_density_integrates_to_one(trained, kind):
     """Over all jets of one and two constituents, with points that owe nothing to the model."""
     model, shares = trained(kind, 2), []

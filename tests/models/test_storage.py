@@ -1,7 +1,10 @@
 """`tests/stored` holds what released versions wrote. Its files are never rewritten; new formats add to it."""
 
 import json
+import runpy
 import shutil
+import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,15 +12,26 @@ from support import STORED, assert_same_jets, toy_jets
 
 import jetsurf
 from jetsurf import JetsurfError
+from jetsurf.models import registry
 from jetsurf.models.registry import KINDS
 
+STORED_BYTECODE = sys.version_info[:2] == (3, 11)  # a user's class has another hash under another Python
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_stored_model_of_each_kind_gives_its_recorded_numbers(kind):
+
+@pytest.fixture
+def released_blob():
+    """The example of release 0.1.0, whose `kind` is known for one test."""
+    with mock.patch.dict(registry._OWN):
+        yield jetsurf.register(runpy.run_path(str(STORED / "format-1" / "own_generator.py"))["Blob"])
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "blob"])
+def test_a_stored_model_of_each_kind_gives_its_recorded_numbers(kind, released_blob):
     folder = STORED / "format-1"
     model, jets = jetsurf.load(folder / kind), jetsurf.read(folder / "jets.parquet")
     expected = json.loads((folder / kind / "expected.json").read_text())
-    assert model.fingerprint == expected["fingerprint"]
+    if kind in KINDS or STORED_BYTECODE:
+        assert model.fingerprint == expected["fingerprint"]
     np.testing.assert_allclose(model.score(jets, "top", "qcd"), expected["score"], atol=1e-3)
     if "log_prob" in expected:
         np.testing.assert_allclose(model.log_prob(jets, "top"), expected["log_prob"], atol=1e-3)

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from support import TINY, TINY_STUDY, randomise, tiny
 
 import jetsurf
-from jetsurf import JetsurfError
 from jetsurf.models.tokens.unmasked_gpt import UnmaskedGpt
 from jetsurf.stats.checks import calibration
 from jetsurf.stats.sequences import repeated_runs
@@ -97,11 +96,10 @@ def unmasked():
     return randomise(UnmaskedGpt(settings, ("qcd", "top"), {"log_pt_range": [0, 3]}), 0.35).eval()
 
 
-def test_the_authors_gpt_is_a_distribution_over_all_sequences_and_none_over_jets(unmasked, jets):
+def test_the_authors_gpt_is_a_distribution_over_all_sequences_and_none_over_jets(unmasked):
     sequences = [(*x, *[0] * (3 - n)) for n in (1, 2, 3) for x in itertools.product(range(1, 28), repeat=n)]
     assert np.exp(unmasked.token_log_prob(np.array(sequences), "top")).sum() == pytest.approx(1, abs=1e-5)
-    with pytest.raises(JetsurfError, match="no exact density of jets"):
-        unmasked.log_prob(jets, "top")
+    assert not isinstance(unmasked, jetsurf.Density)
 
 
 def test_hiding_the_order_gives_an_exact_ratio_between_the_other_two(unmasked):

@@ -1,5 +1,8 @@
 """The interface of every generative model with an exact likelihood."""
 
+import copy
+from typing import Any, Self
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,59 +17,78 @@ from jetsurf.jets import Jets, class_index, concatenate
 from jetsurf.jets.classes import choose_pair, class_key
 from jetsurf.jets.identity import Origin, checksum
 from jetsurf.models.model import Model
+from jetsurf.models.per_jet import per_jet
 
 # Each block of a sample has a random stream of its own, so that any worker can make any block.
 BLOCK = 4096
 
-Drawn = tuple[tuple[np.ndarray, ...], np.ndarray | None]
+Sampled = tuple[Jets, np.ndarray | None]  # jets, and their ln p if the sampler gathered it
+Drawn = tuple[tuple[np.ndarray, ...], np.ndarray | None]  # the same, with padded (pT, Δη, Δφ)
 
 
 class Density(Model):
-    """A density over jets.
+    """A density over jets, which scores by its likelihood ratio.
 
     `log_prob` is in nats, for the leading `cap` constituents as a list in random order, in the coordinates
     (ln pT/GeV, Δη, Δφ), times the probability of their number.
 
-    A kind of density sets `uniforms_per_constituent`, and defines `draw` and `evaluate`.
+    A kind of density defines `sample_batch` and `log_prob_batch`. One that makes a fixed number of random choices
+    per constituent, as a model of tokens does, may instead set `uniforms_per_constituent` and define `draw` and
+    `evaluate`. If it sets `has_top_k`, these are told how many of the likeliest outcomes each choice may have.
     """
 
     noun = "density"
     uniforms_per_constituent: int
     has_top_k = False
+    top_k: int | None = None
+
+    def sample_batch(self, count: int, label: int, rng: np.random.Generator, with_log_prob: bool) -> Sampled:
+        """`count` jets of the class with index `label`, from as many numbers of `rng` as it takes."""
+        uniform = rng.random((count, self.cap, self.uniforms_per_constituent))
+        columns, log_prob = self.draw(uniform, label, self.top_k, with_log_prob)
+        return Jets(columns[0], columns[1], columns[2]), log_prob
+
+    def log_prob_batch(self, jets: Jets, label: int) -> Tensor | np.ndarray:
+        """ln p of jets with 1 to `cap` constituents."""
+        return self.evaluate(jets, label, self.top_k)
 
     def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
-        """Turn `uniform` numbers, (jets, cap, uniforms_per_constituent), into padded (pT, Δη, Δφ) and ln p."""
-        raise NotImplementedError
+        """Make the choices with `uniform` numbers, (jets, cap, uniforms_per_constituent)."""
+        raise NotImplementedError(f"{self.kind} needs `sample_batch` or `draw`")
 
     def evaluate(self, jets: Jets, label: int, top_k: int | None) -> Tensor:
-        """ln p of a batch of jets with 1 to `cap` constituents."""
-        raise NotImplementedError
+        """ln p of the jets that such choices give."""
+        raise NotImplementedError(f"{self.kind} needs `log_prob_batch` or `evaluate`")
 
     def sampling_batch(self) -> int:
         return self.scoring_batch()
 
-    def check_top_k(self, top_k: int | None) -> int | None:
+    def with_top_k(self, top_k: int | None) -> Self:
+        """The density that chooses among the `top_k` likeliest tokens. It shares the weights and the fingerprint."""
         if top_k is None:
-            return None
+            return self
         if not self.has_top_k:
             raise JetsurfError(
                 f"top_k needs a model of tokens with one head over all voxels, and this {self.kind} is not one"
             )
-        return whole_number(top_k, "top_k", 1)
+        truncated = copy.copy(self)
+        truncated.top_k = whole_number(top_k, "top_k", 1)
+        return truncated
+
+    def describe(self) -> dict[str, Any]:
+        if self.top_k:
+            raise JetsurfError("top_k is not stored, so only the whole density can be saved or wrapped")
+        return super().describe()
 
     def sample(self, count: int, jet_class: str, *, seed: int = 0, top_k: int | None = None) -> Jets:
         """Draw `count` jets of a class. A seed repeats, and classes are independent under one seed."""
-        return self._sample(count, jet_class, seed, top_k, with_log_prob=False)[0]
+        return self.with_top_k(top_k)._sample(count, jet_class, seed, with_log_prob=False)[0]
 
-    def sample_with_log_prob(
-        self, count: int, jet_class: str, *, seed: int = 0, top_k: int | None = None
-    ) -> tuple[Jets, np.ndarray]:
-        """The jets of `sample`, and the ln p that the sampler gathered on its way to them."""
-        return self._sample(count, jet_class, seed, top_k, with_log_prob=True)
+    def sample_with_log_prob(self, count: int, jet_class: str, *, seed: int = 0, top_k: int | None = None) -> Sampled:
+        """The jets of `sample`, and the ln p that the sampler gathered on its way, or None if it gathers none."""
+        return self.with_top_k(top_k)._sample(count, jet_class, seed, with_log_prob=True)
 
-    def _sample(
-        self, count: int, jet_class: str, seed: int, top_k: int | None, with_log_prob: bool
-    ) -> tuple[Jets, np.ndarray]:
+    def _sample(self, count: int, jet_class: str, seed: int, with_log_prob: bool) -> Sampled:
         count = whole_number(count, "the number of jets", 1)
         maxima.check(count, maxima.JETS, "jets")
         check_fits_in_memory(count, self.cap)
@@ -74,41 +96,45 @@ class Density(Model):
         with progress(f"sampling {jet_class}", count) as update:
             for block, start in enumerate(range(0, count, BLOCK)):
                 update(start)
-                blocks.append(
-                    self.sample_block(block, min(BLOCK, count - start), jet_class, seed, top_k, with_log_prob)
-                )
-        jets = concatenate([jets for jets, _ in blocks])
-        origin = self.origin(jet_class, seed, top_k, count, checksum(jets.ids))
-        return jets.replace(origins=frozenset([origin])), np.concatenate([log_prob for _, log_prob in blocks])
+                blocks.append(self.sample_block(block, min(BLOCK, count - start), jet_class, seed, with_log_prob))
+        jets, log_prob = _joined(blocks)
+        return jets.replace(origins=frozenset([self.origin(jet_class, seed, count, checksum(jets.ids))])), log_prob
 
-    def sample_block(
-        self, block: int, count: int, jet_class: str, seed: int, top_k: int | None, with_log_prob: bool = False
-    ) -> tuple[Jets, np.ndarray]:
-        """The first `count` jets of one block of a sample, and their ln p if asked."""
-        label, top_k = class_index(self.classes, jet_class), self.check_top_k(top_k)
+    def sample_block(self, block: int, count: int, jet_class: str, seed: int, with_log_prob: bool = False) -> Sampled:
+        """`count` jets from the random stream of one block of a sample."""
+        label = class_index(self.classes, jet_class)
         rng = generator(whole_number(seed, "seed", 0), "sample", class_key(jet_class), block)
-        size = self.sampling_batch()
-        parts, log_probs = [], [np.empty(0)]
-        with torch.inference_mode():
-            for start in range(0, count, size):
-                uniform = rng.random((min(size, count - start), self.cap, self.uniforms_per_constituent))
-                (pt, deta, dphi), log_prob = self.draw(uniform, label, top_k, with_log_prob)
-                parts.append(Jets(pt, deta, dphi, self.classes[label], cap=self.cap))
-                if with_log_prob and log_prob is not None:
-                    log_probs.append(log_prob)
-        return concatenate(parts), np.concatenate(log_probs)
+        return self.sample_from(rng, count, label, with_log_prob)
 
-    def origin(self, jet_class: str, seed: int, top_k: int | None, count: int, jets_checksum: int) -> Origin:
-        return Origin(self.fingerprint, class_key(jet_class), int(seed), int(top_k or 0), count, jets_checksum)
+    def sample_from(self, rng: np.random.Generator, count: int, label: int, with_log_prob: bool = False) -> Sampled:
+        """Any number of jets from a given random stream, as a density that wraps this one needs them."""
+        sizes = np.diff([*range(0, count, self.sampling_batch()), count]).tolist()
+        with torch.inference_mode():
+            jets, log_prob = _joined([self.sample_batch(each, label, rng, with_log_prob) for each in sizes])
+        if len(jets) != count or jets.multiplicity.max() > self.cap:
+            raise JetsurfError(f"the sampler of {self.kind} must give {count} jets of at most {self.cap} constituents")
+        jets = jets.replace(label=np.zeros_like(jets.label), classes=(self.classes[label],), cap=self.cap)
+        return jets.replace(origins=frozenset()), log_prob if with_log_prob else None
+
+    def origin(self, jet_class: str, seed: int, count: int, jets_checksum: int) -> Origin:
+        return Origin(self.fingerprint, class_key(jet_class), int(seed), self.top_k or 0, count, jets_checksum)
 
     def log_prob(self, jets: Jets, jet_class: str, *, top_k: int | None = None) -> np.ndarray:
         """ln p(jet | class), float64 per jet. It is -inf for an empty jet, and for one that top-k rules out."""
-        label, top_k = class_index(self.classes, jet_class), self.check_top_k(top_k)
-        return self.per_jet(jets, lambda batch: self.evaluate(batch, label, top_k), self.scoring_batch(), -np.inf)
+        label, density = class_index(self.classes, jet_class), self.with_top_k(top_k)
+        return per_jet(self, jets, lambda batch: density.log_prob_batch(batch, label), -np.inf)
 
     def score(self, jets: Jets, signal: str, background: str, *, top_k: int | None = None) -> np.ndarray:
+        """Per jet, ln p(signal) - ln p(background). NaN for an empty jet."""
         signal, background = choose_pair(self.classes, signal, background)
-        return log_ratio(self.log_prob(jets, signal, top_k=top_k), self.log_prob(jets, background, top_k=top_k), jets)
+        density = self.with_top_k(top_k)
+        return log_ratio(density.log_prob(jets, signal), density.log_prob(jets, background), jets)
+
+
+def _joined(parts: list[Sampled]) -> Sampled:
+    gathered = [log_prob for _, log_prob in parts if log_prob is not None]
+    log_prob = np.concatenate(gathered, dtype=np.float64) if len(gathered) == len(parts) else None
+    return concatenate([jets for jets, _ in parts]), log_prob
 
 
 def log_ratio(signal: np.ndarray, background: np.ndarray, jets: Jets, first: int = 0) -> np.ndarray:

@@ -1,10 +1,10 @@
-"""What the training loop and storage need of any model."""
+"""What every model has, and how it is identified and stored."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -13,13 +13,13 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from jetsurf.base import maxima
-from jetsurf.base.errors import JetsurfError
-from jetsurf.base.files import PathLike, digest
-from jetsurf.base.progress import progress
+from jetsurf.base.files import PathLike, as_path, digest
 from jetsurf.base.settings import Settings
-from jetsurf.jets import Jets
+from jetsurf.base.version import __version__
+from jetsurf.models.storage import FORMAT, write_model
 
 Batch = dict[str, Tensor]
+_NO_WEIGHTS = torch.empty(0, dtype=torch.float64)
 
 
 class ModelSettings(Settings):
@@ -32,19 +32,11 @@ class RoundingSettings(ModelSettings):
     inference: Literal["float32", "bfloat16"] = "float32"
 
 
-@dataclass(frozen=True)
-class Survey:
-    """What a model may learn of its training jets before the first step."""
-
-    sample: Jets
-    multiplicities: np.ndarray  # jets of the whole training set, (classes, cap + 1)
-
-
 class Model(nn.Module):
-    """A network with its classes, its settings and the statistics of its training jets.
+    """Settings, classes and statistics, with any weights and any other models that it wraps.
 
-    A kind of model sets `kind`, and defines `encode` and `loss`. Most also set `Settings` and `presets`, and define
-    `measure`, `rough_size` and `scoring_batch`.
+    A kind of model sets `kind`. Most also set `Settings` and `presets`, and define `measure`, `rough_size` and
+    `scoring_batch`. What it can do is up to the interfaces `Scorer`, `Density` and `Trainable`.
     """
 
     kind: ClassVar[str]
@@ -54,15 +46,22 @@ class Model(nn.Module):
     code: ClassVar[tuple[str, ...]] = ()  # for a user's own class, a hash of its methods
     adjustable: ClassVar[tuple[str, ...]] = ()  # settings that may change after training
 
-    def __init__(self, settings: ModelSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
+    def __init__(
+        self, settings: ModelSettings, classes: Sequence[str], statistics: dict[str, Any], **wrapped: "Model"
+    ) -> None:
+        """Each of the `wrapped` models becomes an attribute, and is stored and loaded with this one."""
         super().__init__()
         self.settings = settings
         self.classes = tuple(classes)
         self.statistics = statistics
         self.record: dict[str, Any] = {}  # how it was trained, with the loss curves
+        self.wrapped_models = wrapped
+        for name, model in wrapped.items():
+            model.describe()  # refuses one that could not be stored
+            self.add_module(name, model)
 
     @classmethod
-    def measure(cls, settings: Any, survey: Survey) -> dict[str, Any]:
+    def measure(cls, settings: Any, survey: Any) -> dict[str, Any]:
         """The statistics to store with the model, as JSON values."""
         return {}
 
@@ -75,20 +74,9 @@ class Model(nn.Module):
         """How many jets to evaluate at once."""
         return 256
 
-    def encode(self, jets: Jets, rng: np.random.Generator) -> Batch:
-        """The tensors that `loss` needs, with one row per jet and all of its random draws."""
-        raise NotImplementedError
-
-    def loss(self, batch: Batch) -> Tensor:
-        """The sum over the batch's jets."""
-        raise NotImplementedError
-
     def forward(self, batch: Batch) -> Tensor:
-        return self.loss(batch)
-
-    def score(self, jets: Jets, signal: str, background: str) -> np.ndarray:
-        """Per jet, ln p(signal) - ln p(background) or a tagger's estimate of it. NaN for an empty jet."""
-        raise NotImplementedError
+        """What `DistributedDataParallel` calls, for a model that is trainable."""
+        return self.loss(batch)  # type: ignore[operator]
 
     def parts(self) -> dict[str, list[int]]:
         """Networks that keep their own best weights: the prefix of their names, and the classes they serve."""
@@ -101,11 +89,15 @@ class Model(nn.Module):
 
     @property
     def device(self) -> torch.device:
-        return next(self.parameters()).device
+        return self._any_weights().device
 
     @property
     def dtype(self) -> torch.dtype:
-        return next(self.parameters()).dtype
+        return self._any_weights().dtype
+
+    def _any_weights(self) -> Tensor:
+        """A model without any works on the CPU, in float64."""
+        return next((x for x in chain(self.parameters(), self.buffers()) if x.is_floating_point()), _NO_WEIGHTS)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -113,15 +105,25 @@ class Model(nn.Module):
         weights = hashlib.sha256()
         for _, tensor in sorted(self.state_dict().items()):
             weights.update(tensor.cpu().contiguous().numpy().data)
-        return digest(
-            self.kind, self.settings.changed(), self.classes, self.statistics, weights.hexdigest(), *self.code
-        )
+        own = self.kind, self.settings.changed(), self.classes, self.statistics, weights.hexdigest(), *self.code
+        return digest(*own, *(model.fingerprint for _, model in sorted(self.wrapped_models.items())))
+
+    def describe(self) -> dict[str, Any]:
+        """All that is stored but the weights."""
+        return {
+            "format": FORMAT,
+            "jetsurf": __version__,
+            "kind": self.kind,
+            "classes": self.classes,
+            "settings": self.settings.model_dump(mode="json"),
+            "statistics": self.statistics,
+            "training": self.record,
+            "wrapped": {name: model.describe() for name, model in self.wrapped_models.items()},
+        }
 
     def save(self, folder: PathLike) -> None:
         """Store the model in a new folder, for `jetsurf.load`."""
-        from jetsurf.models.storage import save
-
-        save(self, folder)
+        write_model(as_path(folder), self.describe(), self.state_dict())
 
     @property
     def rounds(self) -> bool:
@@ -139,32 +141,3 @@ class Model(nn.Module):
 
     def tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, device=self.device, dtype=self.dtype if values.dtype.kind == "f" else None)
-
-    def per_jet(self, jets: Jets, compute: Callable[[Jets], Tensor], size: int, empty: float) -> np.ndarray:
-        """Run `compute` on batches of the leading constituents. Jets without any get the value `empty`."""
-        if not isinstance(jets, Jets):
-            raise JetsurfError(f"expected Jets, not {type(jets).__name__}; jetsurf.read gives them")
-        if jets.cap is not None and jets.cap < self.cap and (jets.multiplicity == jets.cap).any():
-            raise JetsurfError(
-                f"the jets were cut to {jets.cap} constituents, but the model describes {self.cap}: "
-                "it would take a cut jet for one that ends there"
-            )
-        jets = jets.leading(self.cap)
-        result = np.full(len(jets), empty)
-        with torch.inference_mode():
-            for rows, batch in _by_multiplicity(jets, size):
-                result[rows] = compute(batch).double().cpu().numpy()
-                if np.isnan(result[rows]).any():
-                    raise JetsurfError(f"the model gives NaN for jet {rows[np.isnan(result[rows])][0]}")
-        return result
-
-
-def _by_multiplicity(jets: Jets, size: int) -> Iterator[tuple[np.ndarray, Jets]]:
-    """Batches of jets of like size, which need little padding."""
-    counts = jets.multiplicity
-    order = np.argsort(counts, kind="stable")[np.count_nonzero(counts == 0) :]
-    with progress("scoring", len(order)) as update:
-        for start in range(0, len(order), size):
-            rows = order[start : start + size]
-            yield rows, jets[rows].with_slots(int(counts[rows[-1]]))
-            update(start + len(rows))

@@ -1,19 +1,18 @@
 """The kinds of model, by name."""
 
-import inspect
 import re
 from collections.abc import Sequence
 from importlib import import_module
-from types import CodeType
 from typing import Any, TypeVar
 
 from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
-from jetsurf.base.files import digest
 from jetsurf.base.settings import check_names
+from jetsurf.models.code_hash import hash_methods
 from jetsurf.models.model import Model, ModelSettings
 
 Kind = TypeVar("Kind", bound=type[Model])
+Built = TypeVar("Built", bound=Model)
 
 KINDS = {
     "binned": "tokens.binned.Binned",
@@ -32,15 +31,6 @@ _FOR_STUDIES = {
 _OWN: dict[str, type[Model]] = {}
 
 
-def _instructions(code: CodeType) -> list[Any]:
-    """What a function does, whatever its file, line and comments."""
-    constants = [
-        _instructions(x) if isinstance(x, CodeType) else sorted(map(repr, x)) if isinstance(x, frozenset) else repr(x)
-        for x in code.co_consts
-    ]
-    return [code.co_code.hex(), code.co_names, constants]
-
-
 def register(kind: Kind) -> Kind:
     """Make a subclass of `Density` or `Tagger` known by its `kind`, so that it can be trained, loaded and studied.
 
@@ -52,8 +42,7 @@ def register(kind: Kind) -> Kind:
     if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]{0,63}", name)) or name in KINDS | _FOR_STUDIES:
         raise JetsurfError(f"{kind.__name__} needs a `kind` of its own: a new name of letters, digits and hyphens")
     own = [base for base in kind.__mro__ if issubclass(base, Model) and not base.__module__.startswith("jetsurf.")]
-    members = (getattr(x, "fget", None) or inspect.unwrap(x) for base in own for x in vars(base).values())
-    kind.code = (digest([_instructions(x.__code__) for x in members if inspect.isfunction(x)]),)
+    kind.code = (hash_methods(own),)
     _OWN[name] = kind
     return kind
 
@@ -75,6 +64,8 @@ def check_size(kind: type[Model], settings: ModelSettings, classes: int) -> None
     maxima.check(kind.rough_size(settings, classes), maxima.PARAMETERS, "parameters")
 
 
-def build(kind: type[Model], settings: ModelSettings, classes: Sequence[str], statistics: dict[str, Any]) -> Model:
+def build(
+    kind: type[Built], settings: ModelSettings, classes: Sequence[str], statistics: dict[str, Any], **wrapped: Model
+) -> Built:
     check_size(kind, settings, len(classes))
-    return kind(settings, classes, statistics)
+    return kind(settings, classes, statistics, **wrapped)

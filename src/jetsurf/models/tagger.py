@@ -10,7 +10,9 @@ from torch import Tensor
 from jetsurf.base.errors import JetsurfError
 from jetsurf.jets import Jets, kinematics
 from jetsurf.jets.classes import choose_pair
-from jetsurf.models.model import Batch, Model, ModelSettings, Survey
+from jetsurf.models.model import Batch, ModelSettings
+from jetsurf.models.per_jet import per_jet
+from jetsurf.models.trainable import Survey, Trainable
 
 PARTICLE_FEATURES = 7
 JET_FEATURES = 6
@@ -36,8 +38,8 @@ def _spread(values: np.ndarray) -> list[list[float]]:
     return [values.mean(axis=0, dtype=np.float64).tolist(), np.where(deviation > 1e-6, deviation, 1).tolist()]
 
 
-class Tagger(Model):
-    """A classifier. A kind of tagger defines `logits`."""
+class Tagger(Trainable):
+    """A classifier, whose score estimates the log likelihood ratio. A kind of tagger defines `logits`."""
 
     noun = "tagger"
 
@@ -82,4 +84,4 @@ class Tagger(Model):
             return logits[:, first] - logits[:, second]
 
         # Without the training set's own odds, the score estimates the likelihood ratio.
-        return self.per_jet(jets, log_odds, self.scoring_batch(), np.nan) - np.log(counts[first] / counts[second])
+        return per_jet(self, jets, log_odds, np.nan) - np.log(counts[first] / counts[second])

@@ -85,5 +85,11 @@ def log_sum_exp(x: Tensor) -> Tensor:
     return _LogSumExp.apply(x)
 
 
+def invert_cdf(weights: Tensor, uniform: Tensor) -> Tensor:
+    """Draw a column per row, in proportion to `weights`, from float64 numbers in [0, 1)."""
+    cumulative = weights.cumsum(dim=1, dtype=torch.float64)
+    return torch.searchsorted(cumulative, uniform[:, None] * cumulative[:, -1:], right=True)[:, 0]
+
+
 def silu_slope(x: Tensor) -> Tensor:
     return torch.ops.aten.silu_backward(x.new_ones(()).expand_as(x), x)

@@ -19,12 +19,13 @@ from jetsurf.jets.classes import choose_pair, class_key
 from jetsurf.jets.identity import checksum
 from jetsurf.models.density import Density, log_ratio
 from jetsurf.models.model import Model
+from jetsurf.models.scorer import Scorer
 from jetsurf.pipeline.shards import Shards, Worker
 
 SHARD = 4096
 
 
-def _rows(model: Model, jets: Jets, census: Census, pair: tuple[str, ...], top_k: int | None, first: int) -> Rows:
+def _rows(model: Scorer, jets: Jets, census: Census, pair: tuple[str, ...], top_k: int | None, first: int) -> Rows:
     names = np.array([*census.classes, ""])
     rows = {"label": names[jets.labels_in(census.classes)]}
     if isinstance(model, Density):
@@ -37,7 +38,7 @@ def _rows(model: Model, jets: Jets, census: Census, pair: tuple[str, ...], top_k
     return rows | {CONSTITUENTS: jets.multiplicity, JET_ID: jets.ids}
 
 
-def drawn_from(model: Model, census: Census, pair: tuple[str, ...], top_k: int | None) -> bool:
+def drawn_from(model: Scorer, census: Census, pair: tuple[str, ...], top_k: int | None) -> bool:
     """Whether the jets of both classes are whole, independent samples of this model, by their recorded origins."""
     for name in map(class_key, pair):
         origins = [origin for origin in census.origins if origin.jet_class == name]
@@ -53,7 +54,7 @@ def drawn_from(model: Model, census: Census, pair: tuple[str, ...], top_k: int |
 
 
 def score_to_file(
-    model: Model,
+    model: Model | Scorer,
     source: JetStream,
     out: Path,
     classes: Sequence[str | None],
@@ -67,6 +68,8 @@ def score_to_file(
     `classes` are the signal and the background, either of which may be None, or one class for its ln p alone.
     """
     check_ending(out, WRITERS)
+    if not isinstance(model, Scorer):
+        raise JetsurfError(f"{model.kind} is neither a density nor a tagger, and cannot score")
     if top_k is not None and not isinstance(model, Density):
         raise JetsurfError(f"top_k needs a model of tokens, and {model.kind} is not one")
     if len(model.classes) == 1 and not any(classes):

@@ -16,7 +16,7 @@ from jetsurf.io.tables import open_tables
 from jetsurf.io.writing import write
 from jetsurf.jets import Jets
 from jetsurf.jets.identity import seeded_uniform
-from jetsurf.models import storage
+from jetsurf.models.loading import load
 from jetsurf.models.model import Model
 from jetsurf.pipeline.sampling import sample_to_file
 from jetsurf.pipeline.scoring import score_to_file
@@ -123,7 +123,7 @@ class Stages:
 
         inputs = {"recipe": recipe.changed(), "jets": sample.key, "seed": seed}
         folder = self._stage(f"Train the {name}", recipe.kind.kind, inputs, "model", make)
-        model = storage.load(folder, device=self.device)
+        model = load(folder, device=self.device)
         self.models[name + self.suffix] = summarise_model(model)
         return model
 

@@ -16,8 +16,8 @@ from jetsurf.io.stream import CHUNK, JetStream
 from jetsurf.io.writing import write
 from jetsurf.jets import Jets, concatenate
 from jetsurf.jets.classes import choose_pair
-from jetsurf.models import storage
 from jetsurf.models.density import Density
+from jetsurf.models.loading import load
 from jetsurf.models.model import Model
 from jetsurf.pipeline.selection import Sample
 from jetsurf.studies import cache
@@ -127,7 +127,7 @@ def export(
             if signal is None and background is None:
                 signal, background = results["signal"], results["background"]
             folder /= stage["path"]
-        model = storage.load(folder, device=device)
+        model = load(folder, device=device)
     if not isinstance(model, Density):
         raise JetsurfError(f"{model.kind} is a tagger, and cannot sample")
     pair, out = choose_pair(model.classes, signal, background), files.as_path(out)

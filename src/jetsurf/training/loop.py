@@ -18,7 +18,7 @@ from jetsurf.base.seeds import derive_seed, generator
 from jetsurf.jets import Jets
 from jetsurf.jets.reflections import is_symmetric, reflected
 from jetsurf.models import storage
-from jetsurf.models.model import Model
+from jetsurf.models.trainable import Trainable
 from jetsurf.nets.hardware import has_fast_bfloat16
 from jetsurf.training import curves
 from jetsurf.training.averaging import Average
@@ -52,7 +52,7 @@ class Position:
 class Trainer:
     """All randomness is drawn from (seed, step), so a checkpoint needs no generator state."""
 
-    model: Model
+    model: Trainable
     settings: TrainingSettings
     batches: Batches
     spool: Spool
@@ -222,7 +222,7 @@ class Trainer:
         def write() -> None:
             groups = {"weights": self.model.state_dict(), "best": self.best, "average": self.average.weights}
             tensors = {f"{group}/{name}": value for group, named in groups.items() for name, value in named.items()}
-            description = storage.describe(self.model) | {"position": asdict(self.position)}
+            description = self.model.describe() | {"position": asdict(self.position)}
             storage.write_tensors(self.checkpoint, tensors | self.optimizers.tensors(), description)
             curves.write_lines(self.folder, self.position.history)
             if self.tensorboard:

@@ -14,8 +14,10 @@ from jetsurf.base.settings import whole_number
 from jetsurf.io.reading import stream
 from jetsurf.io.stream import JetStream
 from jetsurf.models import storage
-from jetsurf.models.model import Model, Survey
+from jetsurf.models.loading import load
+from jetsurf.models.model import Model
 from jetsurf.models.registry import build
+from jetsurf.models.trainable import Survey
 from jetsurf.nets.hardware import choose_device
 from jetsurf.training.batches import Batches
 from jetsurf.training.curves import check_tensorboard
@@ -99,7 +101,7 @@ def train_recipe(
             model.record |= trainer.record() | {"jets": census.fingerprint}
             processes.on_rank_zero(lambda: model.save(out))
         processes.on_rank_zero(lambda: _tidy(out))
-        return storage.load(out, device=device)
+        return load(out, device=device)
 
 
 def _claim(out: Path, call: dict[str, Any]) -> bool:

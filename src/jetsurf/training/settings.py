@@ -7,9 +7,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from jetsurf.base.errors import JetsurfError
 from jetsurf.base.settings import Settings, check_names
 from jetsurf.models.model import Model, ModelSettings
 from jetsurf.models.registry import model_type
+from jetsurf.models.trainable import Trainable
 
 BUDGETS = ("steps", "epochs", "minutes")
 
@@ -64,13 +66,15 @@ class TrainingSettings(Settings):
 class Recipe:
     """A kind of model with all of its settings."""
 
-    kind: type[Model]
+    kind: type[Trainable]
     model: ModelSettings
     training: TrainingSettings
 
     @classmethod
     def resolve(cls, kind: str | type[Model], preset: str, changes: Mapping[str, Any]) -> Self:
         model = model_type(kind)
+        if not issubclass(model, Trainable):
+            raise JetsurfError(f"{model.kind} cannot be trained, since it does not define `encode` and `loss`")
         check_names([preset], model.presets, "preset")
         own = model.Settings.model_fields
         check_names(changes, [*own, *TrainingSettings.model_fields], f"{model.kind} setting")

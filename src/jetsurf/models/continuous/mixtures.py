@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from jetsurf.models.tokens.next_token import invert_cdf
-from jetsurf.nets.kernels import log_sum_exp
+from jetsurf.nets.kernels import invert_cdf, log_sum_exp
 
 
 def choose(logits: Tensor, uniform: Tensor) -> Tensor:

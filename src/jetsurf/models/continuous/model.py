@@ -15,9 +15,10 @@ from jetsurf.jets.reflections import MIRRORS, is_symmetric, reflected
 from jetsurf.models.continuous.angle_space import RadialStretch, fit_knots, unbound
 from jetsurf.models.continuous.history import History
 from jetsurf.models.continuous.next_constituent import UNIFORMS, NextConstituent
-from jetsurf.models.density import Density, Drawn
-from jetsurf.models.model import Batch, Survey
+from jetsurf.models.density import Density, Sampled
+from jetsurf.models.model import Batch
 from jetsurf.models.multiplicities import Multiplicities
+from jetsurf.models.trainable import Survey, Trainable
 from jetsurf.models.transformer_settings import TransformerSettings
 from jetsurf.nets.hardware import batch_size
 from jetsurf.nets.transformer import CausalTransformer
@@ -30,7 +31,7 @@ class ContinuousSettings(TransformerSettings):
     mirrored: bool = False
 
 
-class Continuous(Density):
+class Continuous(Density, Trainable):
     """ln p = ln P(N | class) + Σ ln p(constituent | the harder ones, N, class) - ln N!.
 
     A `mirrored` model is the even mixture of that density's four mirror images, whose errors partly cancel.
@@ -40,7 +41,6 @@ class Continuous(Density):
     Settings = ContinuousSettings
     settings: ContinuousSettings
     adjustable = ("mirrored",)
-    uniforms_per_constituent = UNIFORMS + 2
     presets: ClassVar = {
         "small": {
             "layers": 3,
@@ -118,20 +118,21 @@ class Continuous(Density):
     def loss(self, batch: Batch) -> Tensor:
         return -self.network.log_prob(batch["points"], batch["label"], self.cap).sum() - batch["of_count"].sum()
 
-    def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
-        count = self.multiplicities.draw(label, uniform[:, 0, -1])
-        order, labels = np.argsort(-count, kind="stable"), self.tensor(np.full(len(count), label))
+    def sample_batch(self, count: int, label: int, rng: np.random.Generator, with_log_prob: bool) -> Sampled:
+        uniform = rng.random((count, self.cap, UNIFORMS + 2))  # the last two choose the mirror image and the count
+        counts = self.multiplicities.draw(label, uniform[:, 0, -1])
+        order, labels = np.argsort(-counts, kind="stable"), self.tensor(np.full(count, label))
         chances = torch.tensor(uniform[order, :, :UNIFORMS], device=self.device)
-        drawn = self.network.sample(chances, labels, self.tensor(count[order]), with_log_prob)
+        drawn = self.network.sample(chances, labels, self.tensor(counts[order]), with_log_prob)
         points, log_prob = (values.cpu().numpy()[np.argsort(order)] for values in drawn)
         jets = Jets(*points.swapaxes(0, 1))
         signs = self.mirrors[(uniform[:, 0, -2] * len(self.mirrors)).astype(int)]
-        columns = reflected(jets, signs.T[..., None]).columns
+        mirrored = Jets(*reflected(jets, signs.T[..., None]).columns)
         if not with_log_prob:
-            return columns, None
-        return columns, self._mixed(jets, label, [torch.from_numpy(log_prob)]).numpy()
+            return mirrored, None
+        return mirrored, self._mixed(jets, label, [torch.from_numpy(log_prob)]).numpy()
 
-    def evaluate(self, jets: Jets, label: int, top_k: int | None) -> Tensor:
+    def log_prob_batch(self, jets: Jets, label: int) -> Tensor:
         return self._mixed(jets, label, [])
 
     def _mixed(self, jets: Jets, label: int, known: list[Tensor]) -> Tensor:

@@ -13,11 +13,12 @@ from torch import Tensor
 
 from jetsurf.base.seeds import generator
 from jetsurf.jets import Jets, class_index
-from jetsurf.models.density import BLOCK, Density, Drawn
+from jetsurf.models.density import BLOCK, Density, Sampled
 from jetsurf.models.flows.flow_space import FlowSpace
 from jetsurf.models.flows.ode import Solver
-from jetsurf.models.model import Batch, ModelSettings, Survey
+from jetsurf.models.model import Batch, ModelSettings
 from jetsurf.models.multiplicities import Multiplicities
+from jetsurf.models.trainable import Survey, Trainable
 
 RESOLUTION = 1e-3  # the noise left at t = 1, in units of each coordinate's spread; it bounds the density
 
@@ -53,7 +54,7 @@ class _JetField:
         return replace(self, label=self.label[rows], mask=self.mask[rows])
 
 
-class Flow(Density):
+class Flow(Density, Trainable):
     """ln p = ln P(N | class) + ln N(z) - ∫ div v dt + ln |Jacobian of the flow's coordinates|.
 
     Noise is at t = 0 and data at t = 1, joined by straight paths. A kind of flow defines `velocity` and `divergence`.
@@ -61,7 +62,6 @@ class Flow(Density):
 
     noun = "flow"
     settings: FlowSettings
-    uniforms_per_constituent = 4
     adjustable: ClassVar[tuple[str, ...]] = ("solver", "nodes", "tolerance", "euler_steps", "refinements")
 
     def __init__(self, settings: FlowSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
@@ -120,20 +120,21 @@ class Flow(Density):
         squares = (noise.double().square().sum(dim=2) * self.tensor(mask)).sum(dim=1)
         return torch.from_numpy(fixed) - (squares / 2 + integral).cpu()
 
-    def _start(self, uniform: np.ndarray, label: int) -> tuple[np.ndarray, Tensor]:
+    def _start(self, count: int, label: int, rng: np.random.Generator) -> tuple[np.ndarray, Tensor]:
         """Which slots are filled, and the noise at t = 0."""
-        count = self.multiplicities.draw(label, uniform[:, 0, 3])
-        return np.arange(self.cap) < count[:, None], self.tensor(ndtri(np.maximum(uniform[..., :3], 2.0**-54)))
+        uniform = rng.random((count, self.cap, 4))
+        counts = self.multiplicities.draw(label, uniform[:, 0, 3])
+        return np.arange(self.cap) < counts[:, None], self.tensor(ndtri(np.maximum(uniform[..., :3], 2.0**-54)))
 
     def round_trip_errors(self, count: int, jet_class: str, seed: int) -> np.ndarray:
         """For every coordinate and Euler step of some sampled jets, the relative error of a step forward and back."""
         label = class_index(self.classes, jet_class)
-        mask, noise = self._start(generator(seed, "round trip").random((count, self.cap, 4)), label)
+        mask, noise = self._start(count, label, generator(seed, "round trip"))
         with torch.inference_mode():
             return self.solver.round_trip_errors(self._field(label, mask), noise).cpu().numpy()[:, mask].ravel()
 
-    def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
-        mask, noise = self._start(uniform, label)
+    def sample_batch(self, count: int, label: int, rng: np.random.Generator, with_log_prob: bool) -> Sampled:
+        mask, noise = self._start(count, label, rng)
         end, integral = np.zeros(noise.shape), noise.new_zeros(len(noise), dtype=torch.float64)
         counts = mask.sum(axis=1)
         # Jets of like size go together, and so need little padding.
@@ -143,13 +144,13 @@ class Flow(Density):
             end[part] = self.solver.push(field, noise[part]).cpu().numpy()
             if with_log_prob:
                 integral[rows] = self.solver.integrate(field, noise[part], backward=False)[1]
-        pt, deta, dphi = columns = self.space.inverse(end, mask)
+        jets = Jets(*self.space.inverse(end, mask))
         if not with_log_prob:
-            return columns, None
-        jacobian = self.space.forward(Jets(pt, deta, dphi))[1]
-        return columns, self._log_prob(label, mask, noise, integral, jacobian).numpy()
+            return jets, None
+        jacobian = self.space.forward(jets)[1]
+        return jets, self._log_prob(label, mask, noise, integral, jacobian).numpy()
 
-    def evaluate(self, jets: Jets, label: int, top_k: int | None) -> Tensor:
+    def log_prob_batch(self, jets: Jets, label: int) -> Tensor:
         x, jacobian = self.space.forward(jets)
         noise, integral = self.solver.integrate(self._field(label, jets.mask), self.tensor(x), backward=True)
         return self._log_prob(label, jets.mask, noise, integral, jacobian)

@@ -40,7 +40,7 @@ class FlowSpace:
         jacobian = 2 * self.collimation * log_pt - np.log1p(-(turn**2)) - np.log(self.deviation).sum()
         return np.ascontiguousarray(np.moveaxis(x, 0, 2)), (jacobian * mask).sum(axis=1)
 
-    def inverse(self, x: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, ...]:
+    def inverse(self, x: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(pT, Δη, Δφ)."""
         log_pt, eta, phi = np.moveaxis(x * self.deviation + self.mean, 2, 0)
         shrink = np.exp(-self.collimation * log_pt)

@@ -15,10 +15,11 @@ from scipy.special import ndtri
 from torch import Tensor, nn
 
 from jetsurf.jets import Jets
-from jetsurf.models.density import Density, Drawn
+from jetsurf.models.density import Density, Sampled
 from jetsurf.models.flows.mlp_field import MlpField
 from jetsurf.models.flows.ode import Solver
 from jetsurf.models.model import Batch, ModelSettings
+from jetsurf.models.trainable import Trainable
 from jetsurf.nets.hardware import batch_size
 
 DIMENSIONS = 10
@@ -32,7 +33,7 @@ _TRAINING: dict[str, Any] = {
 }
 
 
-def as_columns(points: np.ndarray) -> tuple[np.ndarray, ...]:
+def as_columns(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return (np.tile(np.arange(DIMENSIONS, 0, -1, dtype=np.float32), (len(points), 1)), points, np.zeros_like(points))
 
 
@@ -40,12 +41,11 @@ class ToySettings(ModelSettings):
     width: int = Field(64, ge=1, le=4096)
 
 
-class ToyFlow(Density):
+class ToyFlow(Density, Trainable):
     """One flow per class, as in SURF's appendix."""
 
     kind = "toy-fm"
     Settings = ToySettings
-    uniforms_per_constituent = 1
     presets: ClassVar = {"small": _TRAINING, "paper": _TRAINING | {"steps": 20_000}}
 
     def __init__(self, settings: ToySettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
@@ -71,12 +71,12 @@ class ToyFlow(Density):
             errors.append((self.field(label)(noise.lerp(x, t), t) - (x - noise)).square().sum())
         return torch.stack(errors).sum() / DIMENSIONS
 
-    def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
-        noise = self.tensor(ndtri(np.maximum(uniform[..., 0], 2.0**-54)))
+    def sample_batch(self, count: int, label: int, rng: np.random.Generator, with_log_prob: bool) -> Sampled:
+        noise = self.tensor(ndtri(np.maximum(rng.random((count, self.cap)), 2.0**-54)))
         points, integral = Solver().integrate(self.field(label), noise, backward=False)
-        return as_columns(points.cpu().numpy()), _log_prob(noise, integral).cpu().numpy()
+        return Jets(*as_columns(points.cpu().numpy())), _log_prob(noise, integral).cpu().numpy()
 
-    def evaluate(self, jets: Jets, label: int, top_k: int | None) -> Tensor:
+    def log_prob_batch(self, jets: Jets, label: int) -> Tensor:
         return _log_prob(*Solver().integrate(self.field(label), self.tensor(jets.deta), backward=True))
 
     def scoring_batch(self) -> int:

@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from jetsurf.base import maxima
-from jetsurf.models.tokens.gpt import Gpt, GptSettings
+from jetsurf.models.tokens.gpt import Gpt
+from jetsurf.models.tokens.token_model import GptSettings
 from jetsurf.nets.transformer import Activation
 
 

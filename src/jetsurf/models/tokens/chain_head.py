@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from jetsurf.models.tokens.next_token import STOP, invert_cdf
-from jetsurf.nets.kernels import Linear
+from jetsurf.models.tokens.next_token import STOP
+from jetsurf.nets.kernels import Linear, invert_cdf
 
 
 class ChainHead(nn.Module):

@@ -1,53 +1,22 @@
 """`gpt`: SURF's autoregressive model of voxel tokens."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, Self, cast
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from pydantic import Field, model_validator
-from torch import Tensor, nn
+from torch import Tensor
 
-from jetsurf.base import maxima
-from jetsurf.jets import Jets, class_index
+from jetsurf.jets import Jets
 from jetsurf.models.density import Density, Drawn
-from jetsurf.models.model import Batch, RoundingSettings, Survey
-from jetsurf.models.tokens.voxel_gpt import VoxelGpt
-from jetsurf.models.tokens.voxels import Voxels
-from jetsurf.models.transformer_settings import TransformerSettings
-from jetsurf.nets.hardware import batch_size
-from jetsurf.nets.transformer import Activation, CausalTransformer
+from jetsurf.models.tokens.token_model import GptSettings, TokenModel
 
 
-class GptSettings(TransformerSettings, RoundingSettings):
-    pt_bins: int = Field(39, ge=1)
-    angle_bins: int = Field(29, ge=1)
-    smooth_start: bool = False
-    summed_embeddings: bool = False
-    activation: Activation = "gelu"
-    shared: bool = False
-    head: Literal["voxels", "chain"] = "voxels"
-    training_cap: int | None = Field(None, ge=1)
-
-    @property
-    def voxels(self) -> int:
-        return (self.pt_bins + 2) * (self.angle_bins + 2) ** 2
-
-    @model_validator(mode="after")
-    def _vocabulary_within_limit(self) -> Self:
-        maxima.check(self.voxels, maxima.VOCABULARY, "voxels")
-        if self.training_cap is not None and not self.summed_embeddings:
-            raise ValueError("training_cap needs summed_embeddings, since later positions would never be learned")
-        return self
-
-
-class Gpt(Density):
+class Gpt(TokenModel, Density):
     """ln p = ln p(tokens) + ln p(jet | tokens). The pT bin never rises, which makes this exact."""
 
     kind = "gpt"
     noun = "model of tokens"
-    Settings = GptSettings
-    settings: GptSettings
     adjustable = ("inference",)
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "small": {
@@ -76,43 +45,8 @@ class Gpt(Density):
 
     def __init__(self, settings: GptSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)
-        self.voxels = Voxels(statistics["log_pt_range"], settings.pt_bins, settings.angle_bins)
-        size = settings.layers, settings.width, settings.heads, settings.feedforward, settings.dropout
-        chain = settings.head == "chain"
-        self.has_top_k, self.uniforms_per_constituent = not chain, 5 + chain
-        layout = settings.smooth_start, settings.summed_embeddings, chain, len(classes) * settings.shared
-        self.networks = nn.ModuleList(
-            VoxelGpt(self.voxels.shape, self.cap, CausalTransformer(*size, settings.activation), *layout)
-            for _ in range(1 if settings.shared else len(classes))
-        )
-
-    @classmethod
-    def measure(cls, settings: GptSettings, survey: Survey) -> dict[str, Any]:
-        return {"log_pt_range": list(Voxels.log_pt_range(survey.sample))}
-
-    @classmethod
-    def rough_size(cls, settings: GptSettings, classes: int) -> int:
-        return (1 if settings.shared else classes) * (
-            settings.layers * settings.block_size + settings.voxels * settings.width
-        )
-
-    def network(self, label: int) -> VoxelGpt:
-        return cast(VoxelGpt, self.networks[0 if self.settings.shared else label])
-
-    def parts(self) -> dict[str, list[int]]:
-        if self.settings.shared:
-            return super().parts()
-        return {f"networks.{label}.": [label] for label in range(len(self.classes))}
-
-    def encode(self, jets: Jets, rng: np.random.Generator) -> Batch:
-        return {"tokens": self.tensor(self.voxels.tokens(jets)), "label": self.tensor(jets.label)}
-
-    def loss(self, batch: Batch) -> Tensor:
-        tokens, labels = batch["tokens"], batch["label"]
-        cap = min(self.settings.training_cap or self.cap, self.cap)
-        if self.settings.shared:
-            return self.network(0).loss(tokens, cap, labels)
-        return torch.stack([self.network(k).loss(tokens[labels == k], cap) for k in labels.unique().tolist()]).sum()
+        self.has_top_k = settings.head == "voxels"
+        self.uniforms_per_constituent = self.uniforms_per_token + 3  # which smear it over its voxel
 
     def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
         chances = torch.tensor(uniform[..., :-3], device=self.device)
@@ -127,23 +61,3 @@ class Gpt(Density):
         with self.rounding(top_k is None):
             of_tokens = self.network(label).log_prob(self.tensor(self.voxels.tokens(jets)), top_k, label)
         return of_tokens.cpu() + torch.from_numpy(self.voxels.log_density(jets))
-
-    def sample_tokens(self, count: int, jet_class: str, rng: np.random.Generator) -> np.ndarray:
-        """Sequences as they are generated, (count, cap)."""
-        label = class_index(self.classes, jet_class)
-        uniform = torch.tensor(rng.random((count, self.cap, self.uniforms_per_constituent - 3)), device=self.device)
-        with torch.inference_mode():
-            parts = [self.network(label).sample(u, None, label)[0] for u in uniform.split(self.sampling_batch())]
-        return torch.cat(parts).cpu().numpy()
-
-    def token_log_prob(self, tokens: np.ndarray, jet_class: str) -> np.ndarray:
-        """ln p of sequences in the order given, without the terms that make it a density of jets."""
-        label, batches = class_index(self.classes, jet_class), self.tensor(tokens).split(self.scoring_batch())
-        with torch.inference_mode():
-            return torch.cat([self.network(label).log_prob(x, None, label) for x in batches]).cpu().numpy()
-
-    def sampling_batch(self) -> int:
-        return batch_size(self.device, 2 * self.settings.layers * self.settings.width * self.cap, cpu_floats=15 * 2**23)
-
-    def scoring_batch(self) -> int:
-        return batch_size(self.device, self.settings.feedforward * self.cap, cpu_floats=2**22)

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from jetsurf.nets.kernels import linear, product_dtype
+from jetsurf.nets.kernels import invert_cdf, linear, product_dtype
 
 STOP = 0
 _LN2 = math.log(2)
@@ -121,12 +121,6 @@ def _rank_k(logits: Tensor, top_k: int | None) -> Tensor | None:
         floor = torch.from_numpy(np.partition(logits.numpy(), -top_k, axis=1)[:, -top_k, None])
     # A row with fewer than k tokens keeps them all.
     return floor.where(floor.isfinite(), logits.amax(dim=1, keepdim=True) - _WIDEST_LOGITS)
-
-
-def invert_cdf(weights: Tensor, uniform: Tensor) -> Tensor:
-    """Draw a column per row, in proportion to `weights`, from float64 numbers in [0, 1)."""
-    cumulative = weights.cumsum(dim=1, dtype=torch.float64)
-    return torch.searchsorted(cumulative, uniform[:, None] * cumulative[:, -1:], right=True)[:, 0]
 
 
 class _CrossEntropy(torch.autograd.Function):

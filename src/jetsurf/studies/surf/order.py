@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from jetsurf.base.seeds import generator
-from jetsurf.models.tokens.gpt import Gpt
+from jetsurf.models.tokens.token_model import TokenModel
 from jetsurf.models.tokens.unmasked_gpt import UnmaskedGpt
 from jetsurf.pipeline.stages import Arrays
 from jetsurf.stats.roc import roc
@@ -15,7 +15,7 @@ from jetsurf.studies.summaries import mean, optional, summarise_curve
 from jetsurf.studies.surf.cast import Cast
 
 
-def token_ratios(model: Gpt, pair: tuple[str, str], count: int, orderings: int, seed: int) -> Arrays:
+def token_ratios(model: TokenModel, pair: tuple[str, str], count: int, orderings: int, seed: int) -> Arrays:
     """Three log ratios of the model's own sequences, each (class, jets), and which sequences have a rising pT bin.
 
     `generated` is exact for the tokens as they were drawn. `visible` takes them in the order that unordered
@@ -47,7 +47,7 @@ def run(cast: Cast) -> dict[str, Any]:
     stages, settings, share = cast.stages, cast.settings, cast.settings.order_share
     recipe = replace(settings.recipe("target").for_share(share), kind=UnmaskedGpt)
     model = stages.train("authors' GPT", recipe, cast.reference.train.share(share))
-    assert isinstance(model, Gpt)
+    assert isinstance(model, TokenModel)
     asked = stages.pair, settings.share_test_jets, settings.orderings, stages.seed
     ratios = stages.compute(
         "Sample and score its tokens", "tokens", [model.fingerprint, asked], lambda: token_ratios(model, *asked)

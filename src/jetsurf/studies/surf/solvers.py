@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jetsurf.models.flows.flow import Flow
-from jetsurf.models.storage import adjusted
+from jetsurf.models.loading import adjusted
 from jetsurf.pipeline.stages import Arrays
 from jetsurf.studies.summaries import summarise_curve, weighted_curve
 from jetsurf.studies.surf.cast import Cast

@@ -1,0 +1,40 @@
+"""What the training loop needs of a model."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from jetsurf.jets import Jets
+from jetsurf.models.model import Batch, Model
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a model of jets may `measure` before the first step."""
+
+    sample: Jets
+    multiplicities: np.ndarray  # jets of the whole training set, (classes, cap + 1)
+
+
+class Trainable(Model, ABC):
+    """Any model that defines `encode` and `loss`, whether or not it names this class as a base.
+
+    Its examples may be of any type; those of densities and taggers are `Jets`.
+    """
+
+    @abstractmethod
+    def encode(self, examples: Any, rng: np.random.Generator, /) -> Batch:
+        """The tensors that `loss` needs, with one row per example and all of its random draws."""
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor:
+        """The sum over the batch's examples."""
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> bool:
+        if cls is Trainable:
+            return issubclass(other, Model) and hasattr(other, "encode") and hasattr(other, "loss")
+        return NotImplemented
