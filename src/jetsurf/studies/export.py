@@ -20,7 +20,7 @@ from jetsurf.models.density import Density
 from jetsurf.models.loading import load
 from jetsurf.models.model import Model
 from jetsurf.pipeline.selection import Sample
-from jetsurf.studies import cache
+from jetsurf.pipeline.store import MARKER
 from jetsurf.studies.execution import RESULTS, RESULTS_FORMAT, open_stages
 from jetsurf.studies.surrogate import Surrogate
 
@@ -119,7 +119,7 @@ def export(
     studies = []
     if not isinstance(model, Model):
         folder = files.as_path(model)
-        if (folder / cache.MARKER).exists():
+        if (folder / MARKER).exists():
             studies, results = [folder], files.read_versioned(folder / RESULTS, RESULTS_FORMAT)
             made = results["run"]["stages"]
             if not (stage := made.get("Train the surrogate") or made.get("Train the reference")):
