@@ -53,6 +53,65 @@ def test_a_stopped_run_ends_with_the_same_weights(kind, jets, tmp_path, monkeypa
     }
 
 
+def watch_validation(monkeypatch, signal_at=None):
+    """A list that gets the step of each batch that is validated. SIGTERM comes in the second batch at one step."""
+    steps, mean_losses = [], Trainer._mean_losses
+
+    def watched(trainer, batches):
+        def counted():
+            for batch in batches:
+                steps.append(trainer.position.step)
+                if steps[-1] == signal_at and steps.count(signal_at) == 2:
+                    os.kill(os.getpid(), signal.SIGTERM)
+                yield batch
+
+        return mean_losses(trainer, counted())
+
+    monkeypatch.setattr(Trainer, "_mean_losses", watched)
+    return steps
+
+
+def losses(model):
+    return [entry | {"seconds": 0} for entry in model.record["history"]]
+
+
+def test_a_signal_cuts_a_validation_short_and_the_resumed_run_is_the_same(jets, tmp_path, monkeypatch):
+    settings = TINY["particlenet"] | {"steps": 10, "validate_every": 4, "average": 0.2, "schedule": "plateau"}
+    settings |= {"plateau_patience": 1, "device": "cpu"}
+    whole = jetsurf.train("particlenet", jets, **settings)
+    for step in (0, 4, 4, 10):
+        with monkeypatch.context() as patch:
+            validated = watch_validation(patch, signal_at=step)
+            with pytest.raises(SystemExit, match="143"):
+                jetsurf.train("particlenet", jets, tmp_path, **settings)
+        assert validated.count(step) == 2
+    at_step(monkeypatch, 9, lambda _: pytest.fail("a saved step was done again"))
+    resumed = jetsurf.train("particlenet", jets, tmp_path, **settings)
+    assert_same_weights(resumed, whole)
+    assert losses(resumed) == losses(whole)
+
+
+def test_running_out_of_memory_names_the_batch_and_leaves_the_folder_free(jets, tmp_path, monkeypatch, capsys):
+    at_step(monkeypatch, 0, lambda _: torch.empty(2**58))
+    settings = TINY["pet"] | {"steps": 2, "device": "cpu"}
+    with pytest.raises(JetsurfError, match=r"^out of memory on cpu; lower the pet setting batch from 64$"):
+        jetsurf.train("pet", jets, tmp_path, **settings)
+    assert capsys.readouterr().err.count("Running on the CPU") == 1
+    assert jetsurf.train("pet", jets, tmp_path, **settings | {"batch": 32}).record["steps_done"] == 2
+
+
+def test_overfitting_on_identical_classes_is_no_divergence():
+    jets = toy_jets(80)["qcd"]
+    halves = jetsurf.Jets(*jets.columns, np.arange(40) % 2, ("first", "second"))
+    settings = TINY["pet"] | {"steps": 60, "validate_every": 60, "learning_rate": 0.02, "validation_fraction": 0.4}
+    with pytest.warns(jetsurf.JetsurfWarning, match="overfitted.*keeps untrained weights"):
+        model = jetsurf.train("pet", halves, **settings)
+    last = model.record["history"][-1]
+    assert max(last["train"].values()) < 0.3
+    assert np.mean([*last["validation"].values()]) > 2
+    assert model.record["best_step"] == {"": 0}
+
+
 def test_checkpoints_are_taken_by_time(jets, tmp_path, monkeypatch, capsys):
     settings = TINY["pet"] | {"steps": 12, "checkpoint_minutes": 0}
     at_step(monkeypatch, 9, lambda _: 1 / 0)

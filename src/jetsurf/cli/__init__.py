@@ -48,6 +48,8 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    for output in (sys.stdout, sys.stderr):  # redirected on Windows, they would have no Δ, η or φ
+        output.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # As an exception, SIGTERM lets unfinished files be removed.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -3,21 +3,57 @@
 import ctypes
 import os
 import platform
+import re
 
 import torch
 
 from jetsurf.base.errors import JetsurfError
+from jetsurf.base.progress import say
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+    """`auto` takes the CPU only where there is no GPU, and Slurm gave none. GPU code has not yet run."""
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", name := str(name)):
+        raise JetsurfError(f"unknown device {name!r}; choose from auto, cpu, cuda, or one GPU as in cuda:1")
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available() and not _slurm_gave_gpus()):
         _keep_freed_memory()
         return torch.device("cpu")
-    if name not in ("auto", "cuda"):
-        raise JetsurfError(f"unknown device {name!r}; choose from auto, cpu, cuda")
-    if not torch.cuda.is_available():
-        raise JetsurfError("device 'cuda' was asked for, but PyTorch finds no GPU")
-    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+    try:
+        torch.cuda.init()
+    except Exception as error:  # its type depends on the cause
+        wanted = "Slurm gave this job a GPU" if name == "auto" and _slurm_gave_gpus() else f"device is {name!r}"
+        cause = str(error).strip().partition("\n")[0]
+        raise JetsurfError(f"{wanted}, but CUDA does not start ({cause}); mend that, or choose device 'cpu'") from None
+    return torch.device("cuda", _gpu_index(name))
+
+
+def _slurm_gave_gpus() -> bool:
+    """The first variable is a count. The others, which older Slurm sets too, list the GPUs from 0."""
+    count = os.environ.get("SLURM_GPUS_ON_NODE")
+    return count != "0" if count else bool(os.environ.get("SLURM_JOB_GPUS") or os.environ.get("SLURM_STEP_GPUS"))
+
+
+def _gpu_index(name: str) -> int:
+    count, local_rank = torch.cuda.device_count(), int(os.environ.get("LOCAL_RANK", 0))
+    if ":" not in name:
+        return local_rank % count
+    index = int(name.removeprefix("cuda:"))
+    if index >= count:
+        raise JetsurfError(f"there is no device {name!r}; the last GPU that PyTorch sees is cuda:{count - 1}")
+    if index != local_rank % count and int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1:
+        raise JetsurfError(
+            f"under torchrun each process takes its own GPU, not {name!r}; "
+            "give device 'cuda', and choose the GPUs with CUDA_VISIBLE_DEVICES"
+        )
+    return index
+
+
+def announce_device(device: torch.device) -> None:
+    """Say where the work will run. A command or a study does so once, at its start."""
+    if device.type == "cuda":
+        say(f"Running on {device} ({torch.cuda.get_device_name(device)}).")
+    else:
+        say(f"Running on the CPU (threads: {torch.get_num_threads()}).")
 
 
 def _keep_freed_memory() -> None:

@@ -19,7 +19,7 @@ from jetsurf.base.version import __version__
 from jetsurf.io.reading import stream
 from jetsurf.io.stream import Census
 from jetsurf.jets.classes import choose_pair
-from jetsurf.nets.hardware import choose_device
+from jetsurf.nets.hardware import announce_device, choose_device
 from jetsurf.pipeline.selection import Source
 from jetsurf.pipeline.stages import Stages
 from jetsurf.pipeline.store import open_cache
@@ -121,6 +121,7 @@ def open_stages(
     out: Path, pair: tuple[str, str], seed: int, device: str, tensorboard: bool, reuse: Sequence[Path]
 ) -> Iterator[Stages]:
     chosen, processes = choose_device(device), Processes.join(device)
+    announce_device(chosen)
     if tensorboard:
         check_tensorboard()
     with open_cache(out, processes, _machine(chosen, processes), reuse) as cache:

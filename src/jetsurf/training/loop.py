@@ -34,6 +34,10 @@ _PLATEAU_CUT = 0.1
 _MEASURED_TRAINING_JETS = 50_000
 
 
+class _StoppedError(Exception):
+    """All processes have agreed to stop for a signal."""
+
+
 @dataclass
 class Position:
     """How far a run has come. With the weights and the optimisers, it is all that resuming needs."""
@@ -100,46 +104,70 @@ class Trainer:
 
     def run(self) -> None:
         """Train until the budget is spent or validation stalls, and leave the best weights in the model."""
-        position, minutes = self.position, self.settings.minutes
-        started, saved = time.monotonic() - position.seconds, time.monotonic()
-        every = self.settings.validate_every or self.batches.per_epoch
-        with deferring_signals() as request, progress(f"training {self.model.kind}", 1, self._share_done()) as update:
-            if not position.history:
-                self._validate()
-                self._save()
-            while not self._finished():
-                loss = self.gradient(position.step)
-                norm = nn.utils.clip_grad_norm_(self.parameters, self.settings.clip, foreach=True).item()
-                now = time.monotonic()
-                overdue = now - saved >= 60 * self.checkpoint_minutes
-                # Every process acts on rank 0's clock, and on anyone's signal.
-                loss, position.seconds, overdue, stopping = self.processes.sum(  # type: ignore[assignment]
-                    loss, self.processes.is_rank_zero * (now - started), overdue, request.signal
-                )
-                self._check(loss if math.isfinite(norm) else math.nan)
-                self.optimizers.step(self._rate())
-                position.step += 1
-                self.average.update(position.step)
-                steady = STEADY_SHARE[self.settings.schedule]
-                if position.total is None and minutes and position.seconds >= steady * 60 * minutes:
-                    position.total = position.step * round(1 / steady)
-                validating = position.step % every == 0 or position.step == position.total
-                if validating:
-                    self._validate()
-                if validating or overdue or stopping:
+        with (
+            deferring_signals() as self.request,
+            progress(f"training {self.model.kind}", 1, self._share_done()) as update,
+        ):
+            try:
+                self._train(update)
+            except _StoppedError:
+                if self.position.history:
                     self._save()
-                    saved = time.monotonic()
-                if stopping:
-                    say(f"Stopped at step {position.step:,}. The same command goes on from there.")
-                    request.exit()
-                self._report(update, loss)
-        if request.signal:
-            request.exit()
-        if 0 in position.best_step.values():
-            self._check(float(np.mean([*position.history[-1]["validation"].values()])), blow_up=1)
-            warn("No step lowered the validation loss, so the model keeps untrained weights.")
+                say(f"Stopped at step {self.position.step:,}. The same command goes on from there.")
+                self.request.exit()
+        if self.request.signal:
+            self.request.exit()
+        if 0 in self.position.best_step.values():
+            self._explain_untrained()
         self.model.load_state_dict(self.best)
         self.model.eval()
+
+    def _train(self, update: Update) -> None:
+        position, minutes = self.position, self.settings.minutes
+        started, saved = time.monotonic() - position.seconds, time.monotonic()
+        if self._validation_due():  # the first, or one that a signal cut short
+            self._validate()
+            if position.step:
+                self._save()
+        while not self._finished():
+            loss = self.gradient(position.step)
+            norm = nn.utils.clip_grad_norm_(self.parameters, self.settings.clip, foreach=True).item()
+            now = time.monotonic()
+            overdue = now - saved >= 60 * self.checkpoint_minutes
+            # Every process acts on rank 0's clock, and on anyone's signal.
+            loss, position.seconds, overdue, stopping = self.processes.sum(  # type: ignore[assignment]
+                loss, self.processes.is_rank_zero * (now - started), overdue, self.request.signal
+            )
+            self._check(loss if math.isfinite(norm) else math.nan)
+            self.optimizers.step(self._rate())
+            position.step += 1
+            self.average.update(position.step)
+            steady = STEADY_SHARE[self.settings.schedule]
+            if position.total is None and minutes and position.seconds >= steady * 60 * minutes:
+                position.total = position.step * round(1 / steady)
+            if stopping:
+                raise _StoppedError
+            if validating := self._validation_due():
+                self._validate()
+            # Nothing is saved before a step has fitted into memory, so the folder stays free for a smaller batch.
+            if validating or overdue or position.step == 1:
+                self._save()
+                saved = time.monotonic()
+            self._report(update, loss)
+
+    def _validation_due(self) -> bool:
+        step, history = self.position.step, self.position.history
+        every = self.settings.validate_every or self.batches.per_epoch
+        return (step % every == 0 or step == self.position.total) and not (history and history[-1]["step"] == step)
+
+    def _explain_untrained(self) -> None:
+        """A model that has diverged is worse on its training jets too. One that has overfitted is better there."""
+        first, last = (_mean(self.position.history[index]["train"]) for index in (0, -1))
+        self._check(last, blow_up=1)
+        cause = "overfitted: only its training loss fell" if last < first else "learned nothing"
+        warn(
+            f"The {self.model.kind} {cause}. No step lowered the validation loss, so the model keeps untrained weights."
+        )
 
     def record(self) -> dict[str, Any]:
         position = self.position
@@ -168,15 +196,15 @@ class Trainer:
         return self.position.step / self.position.total
 
     def _report(self, update: Update, loss: float) -> None:
-        validation = np.mean(list(self.position.history[-1]["validation"].values()))
+        validation = _mean(self.position.history[-1]["validation"])
         update(self._share_done(), f"step {self.position.step:,}, loss {loss:.4g}, validation {validation:.4g}")
 
     def _check(self, loss: float, blow_up: float = _BLOW_UP) -> None:
         untrained = max(map(abs, self.position.history[0]["validation"].values())) if self.position.history else loss
         if not math.isfinite(loss) or loss > blow_up * (1.5 * abs(untrained) + 0.5):
+            kept = f". The last good weights are in {self.checkpoint}" if self.position.step else ""
             raise DivergenceError(
-                f"the loss diverged to {loss:.3g} at step {self.position.step:,}; try a lower learning_rate. "
-                f"The last good weights are in {self.checkpoint}"
+                f"the loss diverged to {loss:.3g} at step {self.position.step:,}; try a lower learning_rate{kept}"
             )
 
     def _mean_losses(self, batches: Iterable[Jets]) -> dict[str, float]:
@@ -184,6 +212,8 @@ class Trainer:
         classes = self.model.classes
         sums = np.zeros((2, len(classes)))
         for index, jets in enumerate(batches):
+            if index % self.processes.size == 0 and any(self.processes.sum(self.request.signal)):
+                raise _StoppedError
             if index % self.processes.size == self.processes.rank:
                 for label in np.unique(jets.label).tolist():
                     own = jets[jets.label == label]
@@ -193,6 +223,7 @@ class Trainer:
         return {name: total / count for name, total, count in zip(classes, totals, counts, strict=True) if count}
 
     def _validate(self) -> None:
+        """The position changes only after the last batch, so a validation that is cut short can be done again."""
         position, size, sample = self.position, self.batches.size, self.measured_training_jets
         self.model.eval()
         with torch.no_grad(), self.average.in_use():
@@ -200,7 +231,8 @@ class Trainer:
             validation = self._mean_losses(self.spool.validation.in_order(size))
             train = self._mean_losses(sample[start : start + size] for start in range(0, len(sample), size))
         self.model.train()
-        self._check(float(np.mean([*validation.values(), *train.values()])))
+        # Overfitting raises the validation loss without limit, so that need only be finite.
+        self._check(_mean(train) if math.isfinite(_mean(validation)) else _mean(validation))
         position.stale += 1
         for prefix, labels in self.model.parts().items():
             # Weighted as in training, or a tagger that has learned its classes' odds would seem to have lost.
@@ -238,6 +270,10 @@ class Trainer:
             self.average.restore(groups.get("average", {}))
             self.best, self.position = groups["best"], Position(**description["position"])
         say(f"Going on from step {self.position.step:,}.")
+
+
+def _mean(losses: dict[str, float]) -> float:
+    return float(np.mean(list(losses.values())))
 
 
 def _seed_dropout(device: torch.device, seed: int) -> None:

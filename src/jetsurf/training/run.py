@@ -18,7 +18,8 @@ from jetsurf.models.loading import load
 from jetsurf.models.model import Model
 from jetsurf.models.registry import build
 from jetsurf.models.trainable import Survey
-from jetsurf.nets.hardware import choose_device
+from jetsurf.nets.hardware import announce_device, choose_device
+from jetsurf.nets.memory import needing_memory
 from jetsurf.training.batches import Batches
 from jetsurf.training.curves import check_tensorboard
 from jetsurf.training.loop import Trainer
@@ -55,6 +56,7 @@ def train(
     seed, source = whole_number(seed, "seed", 0), stream(jets)
     if tensorboard:
         check_tensorboard()
+    announce_device(choose_device(device))
     if out is not None:
         return train_recipe(recipe, source, files.as_path(out), seed, device, checkpoint_minutes, tensorboard)
     if Processes.join(device).size > 1:
@@ -86,7 +88,10 @@ def train_recipe(
                 if batches.size < processes.size:
                     raise JetsurfError(f"a batch of {batches.size} jets is too small for {processes.size} processes")
                 statistics = recipe.kind.measure(settings, Survey(batches.sample(), spool.multiplicities))
-                with torch.random.fork_rng(devices=[chosen] if chosen.type == "cuda" else []):
+                with (
+                    needing_memory(chosen, f"lower the {recipe.kind.kind} setting batch from {batches.size}"),
+                    torch.random.fork_rng(devices=[chosen] if chosen.type == "cuda" else []),
+                ):
                     torch.default_generator.manual_seed(derive_seed(seed, "weights"))
                     model = build(recipe.kind, settings, census.classes, statistics).to(chosen)
                     model.record = {"settings": recipe.training.model_dump(mode="json"), "seed": seed}

@@ -4,13 +4,14 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NoReturn
 
 
 class StopRequest:
     def __init__(self) -> None:
         self.signal = 0
 
-    def exit(self) -> None:
+    def exit(self) -> NoReturn:
         """End as the signal would have. One of several processes may stop for another's signal."""
         raise KeyboardInterrupt if self.signal == signal.SIGINT else SystemExit(128 + signal.SIGTERM)
 
