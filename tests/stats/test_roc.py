@@ -2,15 +2,17 @@ import math
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 from support import SHARED, needs_shared
 
 from jetsurf import JetsurfError, roc
 from jetsurf.stats.checks import agreement, calibration
 from jetsurf.stats.estimate import Estimate
+from jetsurf.stats.roc import Curve
 
 
 def log_ratios(distance, signal, background, rng):
@@ -29,6 +31,8 @@ def test_a_published_taggers_figures():
     assert curve.auc == pytest.approx(0.984772, abs=1e-6)
     assert (round(curve.rejection(0.5).value, 1), curve.rejection(0.5).jets) == (329.4, 613)
     assert (round(curve.rejection(0.3).value, 1), curve.rejection(0.3).jets) == (1294.3, 156)
+    rounded = (torch.tensor(side).bfloat16().double().numpy() for side in curve.scores)
+    assert roc(*rounded).rejection(0.3).value == pytest.approx(1303, abs=1)
 
 
 @pytest.mark.parametrize(("shift", "auc", "r50"), [(0.8, 0.9632, 175), (1, 0.9873, 1278), (1.2, 0.9964, 13_532)])
@@ -111,7 +115,8 @@ scores = st.lists(st.sampled_from([-np.inf, -1e4, -2, 0, 0.5, 1, 3, 1e4, np.inf]
 
 @given(scores, scores, st.floats(0.01, 1), st.booleans())
 def test_ties_and_infinities_follow_the_definition(signal, background, efficiency, exact):
-    curve = roc(signal, background, exact=exact)
+    sides = np.array(signal, float), np.array(background, float)
+    curve = Curve(sides, sides if exact else None)
     labels = [1] * len(signal) + [0] * len(background)
     assert curve.auc == pytest.approx(roc_auc_score(labels, np.clip(signal + background, -1e9, 1e9)))
     found = curve.rejection(efficiency)
@@ -119,7 +124,95 @@ def test_ties_and_infinities_follow_the_definition(signal, background, efficienc
     assert math.isfinite(found.value)
     assert np.mean(np.array(signal) > found.threshold) < efficiency <= found.efficiency + 1e-9
     if not exact and not found.bound:
-        assert found.value == pytest.approx(1 / np.mean(np.array(background) >= found.threshold))
+        false, true, _ = roc_curve(labels, np.clip(signal + background, -1e9, 1e9), drop_intermediate=False)
+        assert 1 / found.value == pytest.approx(np.interp(found.efficiency - 1e-12, true, false), abs=1e-9)
+    if (signal + background).count(found.threshold) > 1:
+        assert found.efficiency == pytest.approx(efficiency)
+    if not found.bound:
+        assert 1 / found.value == pytest.approx(
+            min(sum(side.sum() for side in curve.passing_background(efficiency)), 1)
+        )
+    auc = curve.auc_estimate()
+    assert 0 <= auc.low <= auc.value <= auc.high <= 1
+    assert auc.error > 0
+
+
+def test_a_score_of_few_values_that_knows_nothing_rejects_half():
+    found = roc(*np.random.default_rng(0).integers(3, size=(2, 100_000))).rejection(0.5)
+    assert found.value == pytest.approx(2, abs=3 * found.error)
+    assert found.error < 0.01
+    assert roc([1] * 50, [1] * 70).rejection(0.25).value == pytest.approx(4)
+
+
+def tied_rejection(distance, edges, efficiency):
+    """Of two unit Gaussians whose log ratio is known only by its bin."""
+    signal, background = (norm.sf([np.inf, *edges[::-1], -np.inf], s * distance**2 / 2, distance) for s in (1, -1))
+    return 1 / np.interp(efficiency, signal, background)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("distance", "edges", "efficiency"),
+    [
+        (0.3, [-0.15, 0.15], 0.5),
+        (2, [0], 0.5),  # a cut's decision
+        (2, [-2, 0, 1.85, 4], 0.5),  # near a corner of the curve
+        (2.5, [-2, 0, 2, 4], 0.5),  # some ten background jets pass
+        (2, np.arange(-8, 8, 0.3), 0.3),
+    ],
+)
+def test_intervals_cover_with_heavy_ties(distance, edges, efficiency, weighted):
+    rng, truth, covered = np.random.default_rng(6), tied_rejection(distance, edges, efficiency), []
+    for _ in range(300):
+        exact = log_ratios(distance, 1500, 1500, rng)
+        tied = roc(*(np.digitize(side, edges) for side in exact), log_ratio=exact if weighted else None)
+        optimum = roc(*exact, exact=weighted)
+        found = [tied.rejection(efficiency), tied.rejection(efficiency, 0.95)]
+        share = tied.ratio(optimum, efficiency, paired=True, level=0.95)
+        in_share = share is None or share.low < truth / true_rejection(distance, efficiency) < share.high
+        covered.append([*(each.low < truth < each.high for each in found), in_share])
+    narrow, wide, of_share = np.mean(covered, axis=0)
+    assert narrow == pytest.approx(0.683, abs=0.08)
+    assert [wide, of_share] == pytest.approx([0.95, 0.95], abs=0.045)
+
+
+@pytest.mark.parametrize(("distance", "mislabelled"), [(1, 0), (4, 0), (9, 0), (9, 0.005)])
+def test_the_aucs_interval_covers_up_to_perfect_separation(distance, mislabelled):
+    rng, covered = np.random.default_rng(7), []
+    truth = (1 - mislabelled) * norm.cdf(distance / math.sqrt(2)) + mislabelled / 2
+    for _ in range(400):
+        signal, background = log_ratios(distance, 200, 200, rng)
+        found = roc(signal, np.where(rng.random(200) < mislabelled, -background, background)).auc_estimate(0.9)
+        covered.append(found.low < truth <= found.high <= 1)
+    assert 0.86 < np.mean(covered) <= (0.94 if distance == 1 else 1)
+
+
+def test_perfect_separation_has_an_error():
+    perfect = roc(np.arange(100.0) + 2000, np.arange(1000.0))
+    found = perfect.auc_estimate(0.9)
+    assert (found.value, found.high, found.low**100) == (1, 1, pytest.approx(0.05))
+    assert perfect.auc_error == found.error > 0
+    difference = perfect.auc_difference(perfect, 0.9)
+    assert (difference.low, difference.high) == pytest.approx((found.low - 1, 1 - found.low))
+
+
+def test_labels_and_scores_in_place_of_two_samples_are_refused():
+    rng = np.random.default_rng(8)
+    labels = rng.integers(2, size=400)
+    scores = labels + rng.normal(size=400)
+    for pair in ((labels, scores), (2 * labels - 1, scores), (labels == 1, scores > 0.5), ([0, 1], [0.1, 0.8])):
+        for order in (pair, pair[::-1]):
+            with pytest.raises(JetsurfError, match=r"roc\(scores\[labels == 1\], scores\[labels == 0\]\)"):
+                roc(*order)
+
+
+def test_honest_scores_of_two_values_are_not_taken_for_labels():
+    rng = np.random.default_rng(9)
+    signal, background = rng.random(400) < 0.8, rng.random(400) < 0.1
+    expected = (1 + signal.mean() - background.mean()) / 2
+    assert roc(signal, background).auc == roc(np.sort(signal), np.sort(background)).auc == pytest.approx(expected)
+    assert roc(rng.integers(3, size=400), background).auc > 0.7
+    assert roc(np.ones(400), rng.random(400)).auc == 1
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,23 @@
-"""ROC curves, counted and weighted, with errors.
+"""ROC curves, counted and ratio-weighted, with errors.
 
-Both kinds are one sum. The threshold c is the signal's quantile, and the background efficiency is Σ w [t ≥ c]
-over all jets. Counting gives w = 1/n_b to background jets and 0 to signal jets. Where s is the exact log ratio
-of the densities that the jets came from, every jet gets w = 1/(n_b + n_s e^s), so that signal jets measure the
-background's tail. Errors follow from each jet's influence on that sum, through the threshold too.
+Both kinds are one sum. The threshold c is the signal's quantile, and the background efficiency is Σ w p over all jets.
+A jet's share p is 1 above c, 0 below, and at c whatever gives the signal efficiency asked for: across tied scores, the
+curve is a straight line. Counting gives w = 1/n_b to background jets and 0 to signal jets. Where s is the exact log
+ratio of the densities that the jets came from, every jet gets the ratio weight w = 1/(n_b + n_s e^s), so that signal
+jets measure the background's tail. Errors follow from each jet's influence on that sum, through the threshold too.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincinv, ndtr
+from scipy.special import betaincinv, expit, logit, ndtr
 
 from jetsurf.base.errors import JetsurfError
+from jetsurf.base.rows import are_labels_of
 from jetsurf.stats.estimate import BOUND_LEVEL, ONE_SIGMA, Estimate, sigmas
 
 Pair = tuple[np.ndarray, np.ndarray]  # a value per signal jet, and per background jet
@@ -27,12 +30,29 @@ _SMALLEST_WEIGHT = 1e-150  # its square is still a float
 class Rejection(Estimate):
     """1 / background efficiency at one working point."""
 
-    efficiency: float = math.nan  # as reached; ties can lift it above what was asked
+    efficiency: float = math.nan  # as reached; without ties, it is rounded up to a whole signal jet
     threshold: float = math.nan
-    jets: float = 0  # the background jets that pass or, if weighted, the effective number
+    jets: float = 0  # the background jets that pass, tied ones by their share; if ratio-weighted, the effective number
     lower_limit: float = 1  # one-sided, at 95%
     log_error: float = math.nan
-    weighted: bool = False
+    weighted: bool = False  # with ratio weights
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """Jets above the threshold pass, and `share` of each jet at it. The counts are for signal and background."""
+
+    threshold: float
+    share: float
+    above: tuple[int, ...]
+    tied: tuple[int, ...]
+
+    def shares(self, scores: np.ndarray) -> np.ndarray:
+        return np.where(scores == self.threshold, self.share, scores > self.threshold)
+
+    def passing(self, side: int, power: int = 1) -> float:
+        """Σ p^power over the jets of one class."""
+        return self.above[side] + self.share**power * self.tied[side]
 
 
 def as_scores(values: Any, name: str) -> np.ndarray:
@@ -54,8 +74,19 @@ def _variance(influence: Pair) -> float:
     return float(sum(len(side) * side.var() for side in influence))
 
 
+def _binomial_quantile(cut: _Cut, background: int, chance: float) -> float:
+    """A quantile of Jeffreys' posterior for the counted background efficiency.
+
+    Shares of tied jets scatter less than whole jets, so they count as a larger binomial sample of the same variance.
+    That variance includes the prior's half a jet that passes and half a jet that fails.
+    """
+    mean, mean_square = ((cut.passing(1, power) + 0.5) / (background + 1) for power in (1, 2))
+    gain = (mean - mean**2) / (mean_square - mean**2)
+    return float(betaincinv(gain * cut.passing(1) + 0.5, gain * (background - cut.passing(1)) + 0.5, chance))
+
+
 class Curve:
-    """The ROC curve of a score. `jetsurf.roc` makes one."""
+    """The ROC curve of a score. `jetsurf.roc` makes one, and checks the scores first."""
 
     def __init__(self, scores: Pair, log_ratio: Pair | None = None) -> None:
         self.scores, self.log_ratio = scores, log_ratio
@@ -75,7 +106,8 @@ class Curve:
         return Curve(self.scores)
 
     @cached_property
-    def _weights(self) -> Pair:
+    def _background_weights(self) -> Pair:
+        """What each jet adds to the background efficiency if it passes."""
         signal, background = self.sizes
         if self.log_ratio is None:
             return np.zeros(signal), np.full(background, 1 / background)
@@ -85,30 +117,39 @@ class Curve:
     @cached_property
     def _tail_sums(self) -> list[np.ndarray]:
         """Per class, Σw and Σw² over the k highest scores, (2, jets + 1)."""
-        falling = (
-            weights[np.argsort(scores)[::-1]] for weights, scores in zip(self._weights, self.scores, strict=True)
-        )
+        falling = (w[np.argsort(scores)[::-1]] for w, scores in zip(self._background_weights, self.scores, strict=True))
         return [np.cumulative_sum(np.stack([w, w * w]), axis=1, include_initial=True) for w in falling]
 
-    def _passing(self, threshold: float) -> tuple[int, int]:
-        first, second = (len(side) - int(np.searchsorted(side, threshold)) for side in (self._signal, self._background))
-        return first, second
+    def _cut(self, efficiency: float) -> _Cut:
+        wanted = efficiency * self.sizes[0]
+        threshold = float(self._signal[-min(max(math.ceil(wanted - 1e-9), 1), self.sizes[0])])
+        ends = [
+            (len(side), int(side.searchsorted(threshold, "left")), int(side.searchsorted(threshold, "right")))
+            for side in (self._signal, self._background)
+        ]
+        above, tied = tuple(size - right for size, _, right in ends), tuple(right - left for _, left, right in ends)
+        share = 1 if sum(tied) == 1 else min((wanted - above[0]) / tied[0], 1)
+        return _Cut(threshold, share, above, tied)
 
-    def _sums(self, threshold: float) -> np.ndarray:
-        """Σw and Σw² above a threshold, (class, 2)."""
-        passing = self._passing(threshold)
+    def _sums(self, cut: _Cut, weight_power: int = 1, share_power: int = 1) -> np.ndarray:
+        """Σ w^weight_power p^share_power, for signal and background jets."""
         if not self.weighted:
-            return np.array([[0, 0], [passing[1] / self.sizes[1], passing[1] / self.sizes[1] ** 2]])
-        return np.array([sums[:, count] for sums, count in zip(self._tail_sums, passing, strict=True)])
+            return np.array([0, cut.passing(1, share_power) / self.sizes[1] ** weight_power])
+        share, tails = cut.share**share_power, (sums[weight_power - 1] for sums in self._tail_sums)
+        sides = zip(tails, cut.above, cut.tied, strict=True)
+        return np.array([(1 - share) * tail[above] + share * tail[above + tied] for tail, above, tied in sides])
 
-    def _threshold(self, efficiency: float) -> float:
-        passing = min(max(math.ceil(efficiency * self.sizes[0] - 1e-9), 1), self.sizes[0])
-        return float(self._signal[-passing])
+    def _efficiency_error(self, efficiency: float) -> float:
+        return math.sqrt(efficiency * (1 - efficiency) / self.sizes[0])
 
     def _slope(self, efficiency: float) -> float:
         """d ln(background efficiency) / d(signal efficiency), over a window that shrinks as jets grow."""
-        reach = min(efficiency, 1 - efficiency) * min(0.9, self.sizes[0] ** -0.25)
-        low, high = (float(self._sums(self._threshold(efficiency + side * reach))[:, 0].sum()) for side in (-1, 1))
+        signal = self.sizes[0]
+        reach = min(efficiency, 1 - efficiency) * min(0.9, signal**-0.25)
+        if self._cut(efficiency).tied[0] > max(reach * signal, _FEW_JETS):
+            # So wide a tie measures its own slope, and the next tie's matters only within the efficiency's error.
+            reach = min(reach, self._efficiency_error(efficiency))
+        low, high = (float(self._sums(self._cut(efficiency + side * reach)).sum()) for side in (-1, 1))
         floor = _SMALLEST_WEIGHT if self.weighted else 0.5 / self.sizes[1]
         return math.log(max(high, floor) / max(low, floor)) / (2 * reach) if reach else 0.0
 
@@ -117,52 +158,54 @@ class Curve:
         """The largest weight among the best-scoring background jets. The ratio itself makes no mistakes."""
         if self.log_ratio is None or all(map(np.array_equal, self.scores, self.log_ratio)):
             return 0.0
-        return float(self._weights[1][self.scores[1] >= self._background[-_FEW_JETS:][0]].max())
+        return float(self._background_weights[1][self.scores[1] >= self._background[-_FEW_JETS:][0]].max())
 
-    def _unseen(self, threshold: float) -> float:
+    def _unseen(self, cut: _Cut) -> float:
         """The weight of a jet that could pass and happened not to, where few background jets pass.
 
         A tagger may pass background that looks nothing like signal to the ratio. Signal jets cannot measure that.
         """
-        return self._heaviest_mistake if self._passing(threshold)[1] < _FEW_JETS else 0.0
+        return self._heaviest_mistake if cut.above[1] + cut.tied[1] < _FEW_JETS else 0.0
 
     def _reliable(self, efficiency: float) -> "Curve":
-        """This curve or, where its weights rest on too few jets, the counted one."""
+        """This curve or, where its ratio weights rest on too few jets, the counted one."""
         if not 0 < efficiency <= 1:
             raise JetsurfError(f"an efficiency lies between 0 and 1, not at {efficiency}")
-        threshold = self._threshold(efficiency)
-        total, squares = self._sums(threshold).sum(axis=0)
-        enough = total > _SMALLEST_WEIGHT and total**2 >= _FEW_JETS * (squares + self._unseen(threshold) ** 2)
+        cut = self._cut(efficiency)
+        total, squares = self._sums(cut).sum(), self._sums(cut, 2, 2).sum()
+        enough = total > _SMALLEST_WEIGHT and total**2 >= _FEW_JETS * (squares + self._unseen(cut) ** 2)
         return self if enough else self.counted()
 
     def rejection(self, efficiency: float, level: float = ONE_SIGMA) -> Rejection:
         """The background rejection at a signal efficiency, with a central interval of coverage `level`.
 
-        Where no background survives, the value is a 95% lower limit, and `bound` says so. A weighted curve counts
-        where its weights rest on fewer than ten jets, and `weighted` says so.
+        Where no background survives, the value is a 95% lower limit, and `bound` says so. A ratio-weighted curve
+        counts where its weights rest on fewer than ten jets, and `weighted` says so.
         """
         if (reliable := self._reliable(efficiency)) is not self:
             return reliable.rejection(efficiency, level)
-        threshold, (signal, background) = self._threshold(efficiency), self.sizes
-        sums, reached = self._sums(threshold), self._passing(threshold)[0] / signal
-        passed = float(sums[:, 0].sum())
+        cut, (signal, background) = self._cut(efficiency), self.sizes
+        sums, squares = self._sums(cut), self._sums(cut, 2, 2)
+        passed, reached, threshold = float(sums.sum()), cut.passing(0) / signal, cut.threshold
         if not passed:
             limit = -1 / math.expm1(math.log(1 - BOUND_LEVEL) / background)
             return Rejection(limit, math.nan, limit, math.inf, "lower", reached, threshold, 0, limit)
 
+        # The variance of ln Σ w p has a part from the threshold, one from the sum at a fixed cut, and their covariance.
         slope = self._slope(efficiency)
-        of_threshold = slope**2 * efficiency * (1 - efficiency) / signal
-        of_weights = float((sums[:, 1] - sums[:, 0] ** 2 / self.sizes).sum() + self._unseen(threshold) ** 2) / passed**2
-        covariance = slope * (1 - reached) * float(sums[0, 0]) / passed / signal
-        log_error = math.sqrt(max(of_weights + of_threshold - 2 * covariance, 0))
-        jets = passed**2 / float(sums[:, 1].sum()) if self.weighted else self._passing(threshold)[1]
+        share_variance = efficiency * (1 - efficiency) - cut.share * (1 - cut.share) * cut.tied[0] / signal
+        of_threshold = slope**2 * max(share_variance, 0) / signal
+        of_sum = float((squares - sums**2 / self.sizes).sum() + self._unseen(cut) ** 2) / passed**2
+        covariance = slope * float(self._sums(cut, 1, 2)[0] - reached * sums[0]) / passed / signal
+        log_error = math.sqrt(max(of_sum + of_threshold - 2 * covariance, 0))
+        jets = passed**2 / float(squares.sum()) if self.weighted else cut.passing(1)
 
         def edge(z: float) -> float:
             """The rejection z standard deviations from the estimate."""
             if self.weighted:
                 return max(math.exp(min(z * log_error, 300)) / passed, 1)
             # Jeffreys' binomial interval, which is right for a few jets too, widened by the threshold's error.
-            binomial = math.log(passed / betaincinv(jets + 0.5, background - jets + 0.5, ndtr(-z)))
+            binomial = math.log(passed / _binomial_quantile(cut, background, ndtr(-z)))
             shift = math.hypot(max(binomial * math.copysign(1, z), 0), z * math.sqrt(of_threshold))
             return max(math.exp(math.copysign(shift, z)) / passed, 1)
 
@@ -174,19 +217,18 @@ class Curve:
 
     def passing_background(self, efficiency: float) -> Pair:
         """Each jet's share of the background efficiency at a working point. They sum to 1 / rejection."""
-        curve, threshold = self._reliable(efficiency), self._threshold(efficiency)
-        signal, background = (w * (side >= threshold) for w, side in zip(curve._weights, self.scores, strict=True))
-        return signal, background
+        weights, cut = self._reliable(efficiency)._background_weights, self._cut(efficiency)
+        return weights[0] * cut.shares(self.scores[0]), weights[1] * cut.shares(self.scores[1])
 
     def _influence(self, efficiency: float) -> Pair:
         """Each jet's share of ln(background efficiency)."""
-        threshold = self._threshold(efficiency)
-        passed = self._sums(threshold)[:, 0].sum()
-        signal, background = (side >= threshold for side in self.scores)
+        cut, weights = self._cut(efficiency), self._background_weights
+        passed = self._sums(cut).sum()
+        signal, background = map(cut.shares, self.scores)
         moves_threshold = self._slope(efficiency) / self.sizes[0]
-        return signal * (self._weights[0] / passed - moves_threshold), background * self._weights[1] / passed
+        return signal * (weights[0] / passed - moves_threshold), background * weights[1] / passed
 
-    def ratio(self, other: "Curve", efficiency: float, *, paired: bool) -> Estimate | None:
+    def ratio(self, other: "Curve", efficiency: float, *, paired: bool, level: float = ONE_SIGMA) -> Estimate | None:
         """This rejection over `other`'s. `paired` curves are of the same jets, in the same order.
 
         It is a limit if one of the rejections is, and None if both are.
@@ -199,10 +241,18 @@ class Curve:
         log_error = math.hypot(mine.log_error, theirs.log_error)
         if paired:
             first, second = self._reliable(efficiency), other._reliable(efficiency)
-            unseen = (first._unseen(mine.threshold) * mine.value, second._unseen(theirs.threshold) * theirs.value)
-            variance = _variance(self._difference(first._influence(efficiency), second._influence(efficiency)))
+            unseen = (c._unseen(c._cut(efficiency)) * r.value for c, r in ((first, mine), (second, theirs)))
+            points = [efficiency]
+            if max(curve._cut(efficiency).tied[0] for curve in (self, other)) > _FEW_JETS:
+                # At the end of a tie, a rounded score passes the same jets as the unrounded one, by the sample's luck.
+                error = self._efficiency_error(efficiency)
+                points += [at for at in (efficiency - error, efficiency + error) if 0 < at <= 1]
+            usable = (at for at in points if all(curve._sums(curve._cut(at)).any() for curve in (first, second)))
+            variance = fmean(_variance(self._difference(first._influence(at), second._influence(at))) for at in usable)
             log_error = math.hypot(math.sqrt(variance), *unseen)
-        return Estimate.logarithmic(mine.value / theirs.value, log_error)
+        value = mine.value / theirs.value
+        interval = Estimate.logarithmic(value, sigmas(level) * log_error)
+        return replace(interval, error=Estimate.logarithmic(value, log_error).error)
 
     @staticmethod
     def _difference(mine: Pair, theirs: Pair) -> Pair:
@@ -225,19 +275,55 @@ class Curve:
         return signal / self.sizes[0], background / self.sizes[1]
 
     @property
+    def _separates(self) -> bool:
+        """Whether all of one class scores above all of the other. DeLong's error is then zero."""
+        return bool(self._signal[0] > self._background[-1] or self._background[0] > self._signal[-1])
+
+    @property
     def auc(self) -> float:
         """Always counted: the chance that a signal jet scores above a background jet."""
-        return min(float(self._placements[0].sum()), 1.0)
+        total = min(float(self._placements[0].sum()), 1.0)
+        return float(round(total)) if self._separates else total
 
     @property
     def auc_error(self) -> float:
-        return math.sqrt(_variance(self._placements))
+        """DeLong's error or, where the classes separate perfectly, that of `auc_estimate`."""
+        return self.auc_estimate().error if self._separates else math.sqrt(_variance(self._placements))
 
-    def auc_difference(self, other: "Curve") -> Estimate:
+    def auc_estimate(self, level: float = ONE_SIGMA) -> Estimate:
+        """The AUC with a central interval of coverage `level`, which stays between 0 and 1.
+
+        It is DeLong's, on the logit scale. But n jets hold none of a share q of their class with the chance (1 - q)^n,
+        so the interval always reaches as far as such unseen jets could move the AUC.
+        """
+        auc = self.auc
+        logit_error = math.sqrt(_variance(self._placements)) / (auc * (1 - auc)) if 0 < auc < 1 else 0
+
+        def edges(z: float) -> tuple[float, float]:
+            unseen = 1 - ndtr(-z) ** (1 / min(self.sizes))
+            low, high = expit(logit(auc) + np.array([-z, z]) * logit_error)
+            return float(min(low, auc * (1 - unseen))), float(max(high, auc + (1 - auc) * unseen))
+
+        low, high = edges(1)
+        return Estimate(auc, (high - low) / 2, *edges(sigmas(level)))
+
+    def auc_difference(self, other: "Curve", level: float = ONE_SIGMA) -> Estimate:
         """This AUC minus that of another score on the same jets, with the paired error."""
-        return Estimate.linear(
-            self.auc - other.auc, _variance(self._difference(self._placements, other._placements)) ** 0.5
-        )
+        value = self.auc - other.auc
+        paired = math.sqrt(_variance(self._difference(self._placements, other._placements)))
+
+        def edges(level: float) -> tuple[float, float]:
+            """A curve that separates perfectly adds nothing to the paired error, so its own interval is added."""
+            below, above = [sigmas(level) * paired], [sigmas(level) * paired]
+            for curve, lowers, raises in ((self, below, above), (other, above, below)):
+                if curve._separates:
+                    own = curve.auc_estimate(level)
+                    lowers.append(own.value - own.low)
+                    raises.append(own.high - own.value)
+            return max(value - math.hypot(*below), -1), min(value + math.hypot(*above), 1)
+
+        low, high = edges(ONE_SIGMA)
+        return Estimate(value, (high - low) / 2, *edges(level))
 
 
 def roc(signal: Any, background: Any, *, exact: bool = False, log_ratio: tuple[Any, Any] | None = None) -> Curve:
@@ -245,13 +331,18 @@ def roc(signal: Any, background: Any, *, exact: bool = False, log_ratio: tuple[A
 
     Args:
         exact: the scores are ln p(signal) - ln p(background) of the very densities that the jets were drawn
-            from, so the weighted estimate holds. It reaches rejections far beyond the number of jets.
+            from, so ratio weights hold. They reach rejections far beyond the number of jets.
         log_ratio: that exact ratio for the signal and the background jets, to weight any other score with.
 
     >>> roc([3, 2, 1, 0], [2.5, -1, -1, -2]).rejection(0.5).value
     4.0
     """
     scores = as_scores(signal, "signal"), as_scores(background, "background")
+    if are_labels_of(*scores) or are_labels_of(*scores[::-1]):
+        raise JetsurfError(
+            "these look like labels and scores, but roc takes the signal's scores and then the background's: "
+            "call roc(scores[labels == 1], scores[labels == 0])"
+        )
     if log_ratio is None:
         return Curve(scores, scores if exact else None)
     ratios = as_scores(log_ratio[0], "signal"), as_scores(log_ratio[1], "background")

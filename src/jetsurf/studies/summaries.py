@@ -105,7 +105,7 @@ def mean(values: np.ndarray) -> dict[str, Any]:
 
 
 def auc(curve: Curve) -> dict[str, Any]:
-    return Estimate.linear(curve.auc, curve.auc_error).to_json()
+    return curve.auc_estimate().to_json()
 
 
 def summarise_model(model: "Model") -> dict[str, Any]:
