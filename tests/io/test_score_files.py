@@ -1,11 +1,20 @@
+import csv
+import json
+
 import h5py
 import numpy as np
 import pandas as pd
 import pytest
 import uproot
+from hypothesis import example, given
+from hypothesis import strategies as st
+from support import SHARED, needs_shared
 
 from jetsurf import JetsurfError
+from jetsurf.io.score_pairing import read_labelled
 from jetsurf.io.score_reading import Choice, read_scores
+from jetsurf.io.scores import write_scores
+from jetsurf.jets.classes import canonical, class_key
 
 SCORES, LABELS = np.array([0.9, 0.25, 1500.0, -0.5]), np.array([1, 0, 1, 0])
 
@@ -28,6 +37,9 @@ def assert_read(path, **choice):
         "score, is_qcd\r0.9, 0\r0.25, 1\rscore, is_qcd\r1500, 0\r-.5, 1\r",
         "event,y_true,y_pred\n7,1,0.9\n8,-1,0.25\n9,1,1500\n10,-1,-0.5\n",
         "Run,7\nscore,label\n0.9,1\n0.25,0\n1500,1\n-0.5,0\n",
+        "score,truthLabel,pt,weight\n0.9,1,500,2\n0.25,0,510,2\n1500,1,520,2\n-0.5,0,530,2\n",
+        "label,score\n#top,0.9\nqcd,0.25\n# a remark, 7\n#top,1500\nqcd,-0.5\n",
+        "score,label\n0.9,1\n#0.7,1\n0.25,0\n1500,1\n-0.5,0\n",
     ],
 )
 def test_csv_as_people_save_it(tmp_path, text):
@@ -48,6 +60,18 @@ def test_csv_as_people_save_it(tmp_path, text):
         (b"a,b,label\n0.9,0.1,1\n0.2,0.8,0\n", "choose with --score"),
         (b"score,score,label\n0.9,0.1,1\n", "two columns are named"),
         (b"score,label\n0.9,w\n0.2,z\n", "say which of w, z"),
+        (b"qcd,n/a\ntop,0.9\nqcd,0.2\n", "line 1: column 1 is 'n/a'"),
+        (b"qcd,failed\ntop,0.9\nqcd,0.2\n", "line 1: column 1 is 'failed'"),
+        (b"label,score\nqcd,n/a\ntop,0.9\nqcd,0.2\n", "line 2: score is 'n/a'"),
+        (b"label,score\ntop,0.8\nqcd,n/a\ntop,0.9\nqcd,0.2\n", "line 3: score is 'n/a'"),
+        *[
+            (f"label,{name}\n1,0.7\n0,1.5\n".encode(), "none of .* looks like a score")
+            for name in ("weight", "mcEventWeight", "w", "jet_pt", "pT", "eventNumber", "id", "index")
+        ],
+        (b"0\t1\n1\t0\n2\t1\n3\t0\n", "only counts the rows"),
+        (b"score,label,weight_mc\n0.9,1,1\n0.2,0,3\n", "weight_mc looks like event weights"),
+        (b"label,prediction,output\n1,1,0.9\n0,0,0.2\n", "prediction .* or output could be the score"),
+        (b"label,true_label,score\n1,1,0.9\n0,1,0.2\n", "label or true_label could be the label"),
         (b"score,label\n", "no rows of numbers"),
         ("score,label\n0.9,1\n".encode("utf-16"), "not UTF-8"),
     ],
@@ -100,5 +124,112 @@ def test_files_of_one_class_each_are_paired_by_their_labels(command, tmp_path):
         pd.DataFrame({"label_QCD": name == "qcd", "label_Tbqq": name == "top"} | chances).to_parquet(tmp_path / name)
     pair = "--signal", "top", "--background", "qcd"
     assert "top against qcd" in command("roc", tmp_path / "qcd", tmp_path / "top", *pair)
-    assert "AUC 1\n" in command("roc", tmp_path / "top", tmp_path / "qcd", *pair)
-    assert "both hold background" in command("roc", tmp_path / "qcd", tmp_path / "qcd", *pair, code=1)
+    assert "AUC 1.0" in command("roc", tmp_path / "top", tmp_path / "qcd")
+    assert "both hold qcd" in command("roc", tmp_path / "qcd", tmp_path / "qcd", *pair, code=1)
+    assert "no class 'Hbb'" in command("roc", tmp_path / "qcd", tmp_path / "top", "--signal", "Hbb", code=1)
+
+
+@pytest.fixture
+def tagged(tmp_path, monkeypatch):
+    """Labels and scores of the same jets, and a folder to work in."""
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=300)
+    return labels, 1 / (1 + np.exp(1 - 2 * labels - rng.normal(size=300)))
+
+
+def read_files(folder, *names, **choice):
+    return list(read_labelled([folder / name for name in names], Choice(**choice)).values())
+
+
+@pytest.mark.parametrize("names", [("y_true.npy", "y_pred.npy"), ("a.npy", "b.npy")])
+def test_a_file_of_labels_beside_a_file_of_scores(tmp_path, tagged, names):
+    labels, scores = tagged
+    for name, values in zip(names, tagged, strict=True):
+        np.save(name, values)
+    for order in (names, names[::-1]):
+        (found,) = read_files(tmp_path, *order)
+        np.testing.assert_array_equal(found.scores[0], scores[labels == 1])
+        assert found.columns == f"score {names[1]}, label {names[0]}"
+
+
+def test_two_files_that_can_be_read_in_two_ways_name_both(tmp_path, tagged):
+    labels, scores = tagged
+    np.save("a.npy", scores)
+    np.save("b.npy", scores + np.random.default_rng(1).normal(0, 0.1, 300))
+    with pytest.raises(JetsurfError, match=r"row by row.*--label.*--signal a\.npy"):
+        read_files(tmp_path, "a.npy", "b.npy")
+    assert read_files(tmp_path, "a.npy", "b.npy", signal="b.npy")[0].names == ("b.npy", "a.npy")
+
+    for name in ("a.csv", "b.csv"):
+        pd.DataFrame({"score": scores, "flavour": labels, "pt": 500 + scores}).to_csv(name)
+    with pytest.raises(JetsurfError, match=r"--label flavour.*--signal a\.csv"):
+        read_files(tmp_path, "a.csv", "b.csv")
+    found = read_files(tmp_path, "a.csv", "b.csv", label="flavour")
+    assert [each.columns for each in found] == ["score score, label flavour"] * 2
+
+
+def test_a_flag_of_the_background_in_a_file_per_class(tmp_path):
+    for name, label in (("a.csv", 0), ("b.csv", 1)):
+        pd.DataFrame({"score": SCORES[label == LABELS], "is_qcd": 1 - label}).to_csv(tmp_path / name)
+    assert read_files(tmp_path, "a.csv", "b.csv")[0].scores[0].tolist() == [0.9, 1500]
+
+
+def test_each_jets_two_class_scores_are_not_two_samples(tmp_path, tagged):
+    scores = tagged[1]
+    noisy = np.random.default_rng(1).normal(-scores, 0.1)
+    for signal, background in ((scores, 1 - scores), (np.log(scores), np.log1p(-scores)), (scores, noisy)):
+        np.savez("both.npz", signal=signal, background=background)
+        with pytest.raises(JetsurfError, match="each jet's two class scores"):
+            read_files(tmp_path, "both.npz")
+
+
+@needs_shared
+def test_files_from_the_field(command, monkeypatch):
+    monkeypatch.chdir(SHARED / "field")
+
+    def curves(*arguments):
+        found = json.loads(command("roc", *arguments, "--json")).values()
+        return [(round(curve["auc"]["value"], 6), curve["columns"]) for curve in found]
+
+    assert curves("y_true.npy", "y_pred.npy") == [(0.926505, "score y_pred.npy, label y_true.npy")]
+    assert curves("tagger_A.csv", "tagger_B.csv") == [
+        (auc, "score score, label truth_label") for auc in (0.922037, 0.921011)
+    ]
+    assert curves("pred_ZJetsToNuNu.root", "pred_TTBar.root")[0][0] == 0.978852
+    assert "there is no label" in command("roc", "softmax.csv", code=1)
+    assert "event weights" in command("roc", "weighted.csv", code=1)
+    assert "no class 'top'" in command("roc", "pred_HToBB.root", "pred_ZJetsToNuNu.root", "--signal", "top", code=1)
+
+
+def own_rows(signal, background):
+    label = np.array([background, signal])[LABELS]
+    return {"label": label, "score": SCORES, f"log_p_{signal}": SCORES, "constituents": LABELS + 1, "jet_id": LABELS}
+
+
+names = st.text("ab1-+=@#'\",;|. ", min_size=1, max_size=5).filter(lambda name: name == name.strip())
+
+
+@given(names, names)
+@example("W+jets", "#top")
+@example("=1+1", "-1")
+@example("@x", 'a,"b"')
+@example("sep=;", "n/a")
+@example("signal", "1e3")
+def test_any_class_name_survives_our_csv_and_is_no_formula(tmp_path_factory, signal, background):
+    if class_key(signal) == class_key(background):
+        background += "b"
+    path, pair = tmp_path_factory.mktemp("csv") / "scores.csv", {"signal": signal, "background": background}
+    write_scores(path, lambda: [own_rows(signal, background)], pair, overwrite=False)
+    assert_read(path)
+    assert read_scores(path, Choice()).names == (canonical(signal), canonical(background))
+    with path.open(newline="") as file:
+        for row in csv.DictReader(file):
+            for cell in (row["label"], row["signal"], row["background"]):
+                assert cell[0] not in "=+-@" or cell[1:].isdigit()
+
+
+def test_our_csv_without_escapes_opens_whole(tmp_path):
+    rows = own_rows("#top", "=1+1") | {"signal": "#top", "background": "=1+1"}
+    pd.DataFrame(rows).to_csv(tmp_path / "scores.csv", index=False)
+    assert_read(tmp_path / "scores.csv")

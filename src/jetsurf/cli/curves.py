@@ -10,7 +10,7 @@ from jetsurf.cli import options as o
 
 Figure = Annotated[Path | None, Option(help="Draw the curves to a .pdf, .png or .svg file.")]
 Score = Annotated[str | None, Option(help="The column of scores.")]
-Label = Annotated[str | None, Option(help="The column of labels.")]
+Label = Annotated[str | None, Option(help="The column of labels, or their file.")]
 
 
 def _show(curves: dict[str, Any], baseline: str, out: Path | None, as_json: bool, overwrite: bool) -> None:
@@ -25,13 +25,14 @@ def _show(curves: dict[str, Any], baseline: str, out: Path | None, as_json: bool
         return
     for name, curve in curves.items():
         sizes = f"{curve['signal_jets']:,} {curve['signal']} and {curve['background_jets']:,} {curve['background']}"
-        print(f"{name}: signal and background are {sizes} jets\n  AUC {spell(curve['auc'])}")
+        print(f"{name}: signal and background are {sizes} jets\n  Columns: {curve['columns']}")
+        print(f"  AUC {spell(curve['auc'])}")
         if "auc_gap" in curve:
             print(f"  That is {spell(curve['auc_gap'])} below {baseline}, paired")
         if curve["auc"]["high"] < 0.5:
             print("  The score is higher for the background. If that is not meant, swap them with --signal.")
         for point, counted in curve["counted"].items():
-            line = f"{spell(counted)} counted ({counted['jets']:,} jets pass)"
+            line = f"{spell(counted)} counted ({round(counted['jets'], 1):,} jets pass)"
             if curve[point]["weighted"]:
                 line = f"{spell(curve[point])} weighted, {line}"
             if ratios := curve.get("over_baseline"):
@@ -40,7 +41,7 @@ def _show(curves: dict[str, Any], baseline: str, out: Path | None, as_json: bool
 
 
 def roc(
-    files: Annotated[list[Path], Argument(help="Files of labelled scores, or the signal's and the background's.")],
+    files: Annotated[list[Path], Argument(help="Files of labelled scores, a file per class, or labels and scores.")],
     out: Figure = None,
     efficiency: Annotated[
         list[float] | None, Option(help="A working point. Can be repeated.  [default: 0.3, 0.5]")
@@ -54,8 +55,9 @@ def roc(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Give the AUC and rejections of score files, with errors."""
+    from jetsurf.io.score_pairing import read_labelled
     from jetsurf.io.score_reading import Choice
-    from jetsurf.studies.score_curves import read_labelled, summarise_scores
+    from jetsurf.studies.score_curves import summarise_scores
 
     named = read_labelled(files, Choice(signal, background, score, label, tree))
     _show(summarise_scores(named, efficiency or [0.3, 0.5]), "the first file's", out, as_json, overwrite)

@@ -4,6 +4,7 @@ import csv
 import json
 import zipfile
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from jetsurf.base import files
 from jetsurf.io.tables.table import DESCRIPTION_KEY, dump_description
+from jetsurf.io.tables.text import escape_formula
 from jetsurf.io.writing import write_parquet_pieces
 from jetsurf.jets.identity import checksum, content_ids
 
@@ -46,15 +48,20 @@ def _write_npz(path: Path, pieces: Pieces, description: str) -> None:
                 np.save(member, column, allow_pickle=False)
 
 
+def _csv_cells(column: np.ndarray) -> list[Any]:
+    cells: list[Any] = column.tolist()
+    return list(map(cache(escape_formula), cells)) if column.dtype.kind == "U" else cells
+
+
 def _write_csv(path: Path, pieces: Pieces, description: str) -> None:
     """CSV has no place for a description, so two columns say which way the score points."""
-    pair = {role: name for role, name in json.loads(description).items() if role in ROLES}
+    pair = {role: escape_formula(name) for role, name in json.loads(description).items() if role in ROLES}
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         for index, rows in enumerate(pieces()):
             if not index:
                 writer.writerow([*rows, *pair])
-            values = zip(*(column.tolist() for column in rows.values()), strict=True)
+            values = zip(*map(_csv_cells, rows.values()), strict=True)
             writer.writerows((*row, *pair.values()) for row in values)
 
 

@@ -78,9 +78,11 @@ def gap(
         name = str(each) if is_file else f"scores {number}"
         given = _read(files.as_path(each), truth, Choice(None, None, score, label, tree)) if is_file else None
         with reading(name):
-            sides = _by_class(given or OneClass(as_scores(each, "given"), None), truth, description["test"])
+            sides = _by_class(given or OneClass(as_scores(each, "given")), truth, description["test"])
             _check_pairing(sides, truth, description["test"])
-        named[name] = replace(truth, scores=(sides[0], sides[1]), exact=False)
+        named[name] = replace(
+            truth, scores=(sides[0], sides[1]), exact=False, columns=given.columns if given else "the array"
+        )
     summaries, best = summarise_scores(named, (0.3, 0.5)), roc(*truth.scores)
     for name in list(named)[1:]:
         summaries[name]["auc_gap"] = best.auc_difference(roc(*named[name].scores)).to_json()

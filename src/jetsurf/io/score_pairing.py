@@ -1,0 +1,183 @@
+"""What several score files are to each other: a tagger each, a class each, or labels and scores."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from jetsurf.base.cautions import warn
+from jetsurf.base.errors import JetsurfError, reading
+from jetsurf.base.rows import are_labels_of, has_two_whole_values, rows_correlate
+from jetsurf.io.score_columns import LABEL_NAME, Choice, plain_name, possible_labels
+from jetsurf.io.score_reading import LabelledScores, OneClass, ScoreTable, are_complementary, open_score_table
+from jetsurf.io.tables.arrays import in_memory
+from jetsurf.jets.classes import USUAL_BACKGROUNDS, class_key, merge_classes
+
+_SIGNAL_WORDS, _BACKGROUND_WORDS = {"signal", "sig"}, {"background", "bkg", "bg"}
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    name: str  # as short as tells it from the other files
+    table: ScoreTable
+
+    def is_called(self, name: str | None) -> bool:
+        spellings = (str(self.path), self.path.name, self.path.stem)
+        return name is not None and name.casefold() in map(str.casefold, spellings)
+
+    def sole_column(self) -> np.ndarray | None:
+        columns = self.table.columns
+        with reading(self.path):
+            return columns[columns.names[0]] if len(columns.names) == 1 else None
+
+    def one_class(self, pair: Sequence[str] = ()) -> OneClass:
+        with reading(self.path):
+            return self.table.one_class(pair)
+
+
+def _signal_by_file_name(files: Sequence[_File], choice: Choice) -> int | None:
+    """Which of two files is the signal's, where the options name a file, or its name says signal or background."""
+    words = [set(plain_name(file.path.stem).split("_")) for file in files]
+    by_option = [file.is_called(choice.signal) - file.is_called(choice.background) for file in files]
+    by_word = [bool(each & _SIGNAL_WORDS) - bool(each & _BACKGROUND_WORDS) for each in words]
+    return next((votes.index(max(votes)) for votes in (by_option, by_word) if votes[0] != votes[1]), None)
+
+
+def _label_file(files: Sequence[_File], choice: Choice) -> _File | None:
+    """Among files of one column each, that which holds the others' labels."""
+    columns = [file.sole_column() for file in files]
+    values = [column for column in columns if column is not None and column.ndim == 1]
+    if len(files) < 2 or len(values) < len(files):
+        return None
+    names = [(file.path.stem, file.table.columns.names[0]) for file in files]
+    chosen = [
+        file for file, own in zip(files, names, strict=True) if file.is_called(choice.label) or choice.label in own
+    ]
+    named = [
+        file
+        for file, own, column in zip(files, names, values, strict=True)
+        if column.dtype.kind == "U" or any(LABEL_NAME.fullmatch(plain_name(name)) for name in own)
+    ]
+    for found in (chosen, named):
+        if len(found) == 1:
+            return found[0]
+    if any(column.dtype.kind not in "biuf" for column in values):
+        return None
+    if len(files) == 2 and _signal_by_file_name(files, choice) is not None:
+        return None
+    two_valued = [index for index, column in enumerate(values) if has_two_whole_values(column)]
+    if len(two_valued) == 1 and are_labels_of(values[two_valued[0]], values[two_valued[0] - 1].astype(np.float64)):
+        return files[two_valued[0]]
+    return None
+
+
+def _with_labels_from(labels: _File, file: _File, choice: Choice) -> LabelledScores:
+    header = labels.table.columns.names[0]  # is_qcd says what its 1 means
+    label = next((name for name in (header, labels.path.stem) if plain_name(name).startswith("is_")), "label")
+    with reading(f"{labels.path} and {file.path}"):
+        joined = in_memory({label: labels.sole_column(), "score": file.sole_column()})
+        table = ScoreTable(joined, replace(choice, label=label, score="score"))
+        return replace(table.labelled(), columns=f"score {file.name}, label {labels.name}")
+
+
+def _joined(files: Sequence[_File], sides: Sequence[OneClass], names: tuple[str, str]) -> dict[str, LabelledScores]:
+    words = [f"{side.columns} in {file.name}" for file, side in zip(files, sides, strict=True)]
+    columns = f"{sides[0].columns} in each file" if sides[0].columns == sides[1].columns else "; ".join(words)
+    shared = {key: value for key, value in sides[0].description.items() if sides[1].description.get(key) == value}
+    scores = LabelledScores(names, (sides[0].scores, sides[1].scores), columns=columns, description=shared)
+    return {f"{files[0].name} against {files[1].name}": scores}
+
+
+def _file_per_labelled_class(files: Sequence[_File], choice: Choice) -> dict[str, LabelledScores]:
+    by_class: dict[str, _File] = {}
+    for file in files:
+        (name,) = file.table.classes
+        if (other := by_class.setdefault(class_key(name), file)) is not file:
+            raise JetsurfError(f"{other.path} and {file.path} both hold {name} jets; give one file for each class")
+    classes = [file.table.classes[0] for file in files]
+    hints = choice.signal, choice.background, files[0].table.recorded_pair, by_class.keys() & set(USUAL_BACKGROUNDS)
+    if len(files) == 2 and not any(hints) and not any(name.startswith("not ") for name in classes):
+        pair = classes[0], classes[1]
+    else:
+        with reading(", ".join(file.name for file in files)):
+            pair = files[0].table.pair_among(merge_classes(classes))
+    chosen = [by_class.pop(class_key(name)) for name in pair]
+    for file in by_class.values():
+        warn(f"{file.name} holds neither {pair[0]} nor {pair[1]} jets, and is left out.")
+    return _joined(chosen, [file.one_class(pair) for file in chosen], pair)
+
+
+def _signal_by_label(files: Sequence[_File], choice: Choice) -> int | None:
+    """Which of two files is the signal's, where one of them has a label."""
+    for index, file in enumerate(files):
+        for name in file.table.classes:
+            roles = file.table.chosen_pair() or (choice.signal, choice.background)
+            signal, background = (role and class_key(role) for role in roles)
+            if signal and background and class_key(name) not in (signal, background):
+                raise JetsurfError(f"{file.path} holds {name} jets, which are neither {roles[0]} nor {roles[1]}")
+            if signal or background:
+                return index if (class_key(name) == signal if signal else class_key(name) != background) else 1 - index
+            if class_key(name) in USUAL_BACKGROUNDS:
+                return 1 - index
+    return None
+
+
+def _refuse_other_readings(files: Sequence[_File], sides: Sequence[OneClass]) -> None:
+    """Before two files are taken as signal and background on their order alone."""
+    as_classes = f"if each file is one class, say --signal {files[0].name}"
+    for file in files:
+        with reading(file.path):
+            if not file.table.classes and (found := possible_labels(file.table.columns, file.table.used)):
+                raise JetsurfError(f"if {found[0]} is the label, say --label {found[0]}; {as_classes}")
+    if are_complementary(sides[0].scores, sides[1].scores) or rows_correlate(sides[0].scores, sides[1].scores):
+        raise JetsurfError(
+            f"{files[0].name} and {files[1].name} go together row by row. If they are of the same jets, "
+            f"name a file of labels with --label; {as_classes}"
+        )
+
+
+def _signal_and_background(files: Sequence[_File], choice: Choice) -> dict[str, LabelledScores]:
+    signal = _signal_by_label(files, choice)
+    if signal is None:
+        signal = _signal_by_file_name(files, choice)
+    files = files[::-1] if signal else files
+    pair = files[0].table.chosen_pair() or files[0].table.recorded_pair
+    sides = [file.one_class(pair) for file in files]
+    if signal is None:
+        _refuse_other_readings(files, sides)
+    return _joined(files, sides, (files[0].name, files[1].name))
+
+
+def read_labelled(paths: Sequence[Path], choice: Choice) -> dict[str, LabelledScores]:
+    """The scores for each curve that the files give, by a name for it."""
+    unique = len({path.name for path in paths}) == len(paths)
+    with ExitStack() as closing:
+        files = []
+        for path in paths:
+            with reading(path):
+                table = closing.enter_context(open_score_table(path, choice))
+            files.append(_File(path, path.name if unique else str(path), table))
+        if labels := _label_file(files, choice):
+            return {file.name: _with_labels_from(labels, file, choice) for file in files if file is not labels}
+
+        counts = []
+        for file in files:
+            with reading(file.path):
+                counts.append(len(file.table.classes))
+        if len(files) > 1 and set(counts) == {1}:
+            return _file_per_labelled_class(files, choice)
+        if len(files) == 2 and max(counts) < 2:
+            return _signal_and_background(files, choice)
+        curves = {}
+        for file, count in zip(files, counts, strict=True):
+            with reading(file.path):
+                if count < 2:
+                    raise JetsurfError(
+                        "it has no label that tells two classes apart; name that column with --label, "
+                        "or give two files: the signal's scores, then the background's"
+                    )
+                curves[file.name] = file.table.labelled()
+        return curves
