@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 import jetsurf
-from jetsurf.models.continuous.next_constituent import LIGHTEST_TAIL
+from jetsurf.models.continuous.heads import LIGHTEST_TAIL
 
 HIGHEST_PT_DENSITY = 1141  # of the narrowest Weibull, with shape 31 and scale 0.01
 

@@ -12,8 +12,31 @@ import jetsurf
 from jetsurf import Jets
 from jetsurf.jets.reflections import is_symmetric
 from jetsurf.models.continuous.angle_space import RadialStretch, fit_knots
+from jetsurf.models.continuous.history import FEATURES, History
 from jetsurf.models.continuous.mixtures import Students, Weibulls
 from jetsurf.nets.kernels import log_sum_exp
+
+
+def test_the_features_are_what_their_names_say():
+    """After the axis and two of five constituents, with 30 and 10 GeV, 0.1 apart."""
+    points = torch.tensor([[[0, 30, 10], [0, 0.02, 0.1], [0, -0.03, 0.03]]], dtype=torch.float64)
+    view = History(points, torch.tensor([5]), cap=5, resolution=1e-4).extend(points)
+    found = dict(zip(FEATURES, view.features[0, 2].tolist(), strict=True))
+    expected = {
+        "log_left": math.log(3),
+        "next_is_last": 0,
+        "jet_is_capped": 1,
+        "log_pt": math.log(10),
+        "log_last_fall": math.log(math.log(3) + 0.01),
+        "root_pt_share": 0.5,
+        "width": 0.1 * math.sqrt(0.75 * 0.25),
+        "imbalance_phi": math.asinh(-2 * math.sin(0.03)),
+        "log_nearest_squared_distance": math.log(0.01),
+        "log_count_within_0.1": math.log(1 + 1 / 4),
+        "log_pt_share_within_0.1": math.log(0.75 / 4),
+        "position": 2,
+    }
+    assert {name: found[name] for name in expected} == pytest.approx(expected, rel=2e-3)
 
 
 def test_no_factor_depends_on_a_later_constituent(trained, jets):

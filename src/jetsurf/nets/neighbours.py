@@ -6,7 +6,9 @@ from torch import Tensor, nn
 from jetsurf.nets.kernels import Linear
 
 _CROWD_RADII = (0.03, 0.1, 0.3)
-CROWD_FEATURES = 3 * len(_CROWD_RADII)
+CROWD_NAMES = [f"{name}_within_{r}" for r in _CROWD_RADII for name in ("log_count", "log_pt_share", "log_offset")]
+CROWD_FEATURES = len(CROWD_NAMES)
+_PT_SHARE_FLOOR, _OFFSET_FLOOR = 1e-4, 0.02
 
 
 def squared_distances(some: Tensor, others: Tensor) -> Tensor:
@@ -18,16 +20,17 @@ def squared_distances(some: Tensor, others: Tensor) -> Tensor:
 def crowding(squared: Tensor, some: Tensor, others: Tensor, total_pt: Tensor) -> Tensor:
     """Around each of `some` points, at three radii: how many `others` there are, their pT, and how far off-centre.
 
-    Points are (jets, 3, slots) of pT, Δη and Δφ. These few numbers spare a network several layers.
+    Within a radius r, each counts as (1 + ΔR² / r²)⁻². Points are (jets, 3, slots) of pT, Δη and Δφ.
+    These few numbers spare a network several layers.
     """
     pt = others[:, :1]
     sources = torch.cat([pt.sign(), pt, pt * others[:, 1:]], dim=1)
     features = []
     for radius in _CROWD_RADII:
         sums = sources @ (squared + radius**2).square_().reciprocal_().mT * radius**4
-        near_pt = sums[:, 1] + 1e-4 * total_pt
+        near_pt = sums[:, 1] + _PT_SHARE_FLOOR * total_pt
         eta, phi = ((sums[:, 2:] - sums[:, 1:2] * some[:, 1:]) / (radius * near_pt[:, None])).unbind(1)
-        features += [sums[:, 0].log1p(), (near_pt / total_pt).log(), (torch.hypot(eta, phi) + 0.02).log()]
+        features += [sums[:, 0].log1p(), (near_pt / total_pt).log(), (torch.hypot(eta, phi) + _OFFSET_FLOOR).log()]
     return torch.stack(features, dim=2)
 
 

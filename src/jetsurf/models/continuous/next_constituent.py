@@ -1,25 +1,30 @@
 """A causal transformer that gives the next constituent's distribution: its pT, and then its direction."""
 
-import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu, pad, softplus
+from torch.nn.functional import gelu, pad
 
-from jetsurf.models.continuous.angle_space import RadialStretch, from_plane, to_plane, unbound
-from jetsurf.models.continuous.history import FEATURES, History, View
+from jetsurf.models.continuous.angle_space import RadialStretch, from_plane, to_plane
+from jetsurf.models.continuous.heads import CentredHead, FallHead, FreeHead, RidgeHead, tail_exponents
+from jetsurf.models.continuous.history import FALL_FLOOR, FEATURES, History, View, eta_and_phi
 from jetsurf.models.continuous.mixtures import Ridges, Students, Weibulls, choose
 from jetsurf.nets.kernels import Linear, log_sum_exp
 from jetsurf.nets.transformer import CausalTransformer
 
-UNIFORMS = 6
-LIGHTEST_TAIL = 8  # a lighter tail makes a kernel narrower, so this and the resolution bound its density
-_GAPS, _FREE, _CENTRED, _RIDGES = 6, 6, 2, 4
-_KEY_WIDTH = 16
-_PT_FEATURES = 10
-_FINEST_GAP = 0.01
-_NEVER = -1e4  # the logit of what cannot happen; -inf would give NaN gradients
+_FALL_UNIFORMS, _DIRECTION_UNIFORMS = 2, 4
+UNIFORMS = _FALL_UNIFORMS + _DIRECTION_UNIFORMS
+_STARTING_GAIN = 0.1  # of the last layers' weights, so that training starts near the heads' own offsets
+_STEEPEST_ATTENTION = -0.9  # the power of ΔR² by which the last attention head favours near constituents
+
+# What the direction's heads are told once pT is chosen.
+_BALANCES = ("balance", "clamped_balance", "log_balance", "balance_per_constituent")
+_PT_FEATURES = ("log_pt", "log_fall", *(f"{name}_{axis}" for name in _BALANCES for axis in ("eta", "phi")))
+_TYPICAL_LOG_FALL, _BALANCE_FLOOR, _BALANCE_GAIN = -2.5, 0.1, 4
+# ln pT is standardised there with the mean and deviation of another feature, the logarithm of the number of
+# constituents left. Any shift and scale would do, but stored models were trained with these.
+_STANDARDISES_LOG_PT = FEATURES.index("log_left")
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,9 @@ class Direction:
 
 
 class NextConstituent(nn.Module):
-    spread: Tensor
+    """p(constituent | the harder ones) = p(fall in ln pT) p(direction | pT). The heads' layers are all here."""
+
+    spread: Tensor  # the mean and the standard deviation of each feature
 
     def __init__(
         self,
@@ -65,88 +72,71 @@ class NextConstituent(nn.Module):
         super().__init__()
         width = len(trunk.norm.weight)
         self.trunk, self.stretch, self.resolution = trunk, stretch, resolution
-        self.pt_unit, self.radius = 2 * leading_pt, radius
+        self.fall_head, self.free_head = FallHead(pt_unit=2 * leading_pt), FreeHead(radius, resolution)
+        self.centred_head, self.ridge_head = CentredHead(resolution), RidgeHead(radius, resolution)
         self.register_buffer("spread", spread, persistent=False)
-        self.embed = nn.Sequential(Linear(FEATURES, 2 * width), nn.GELU(), Linear(2 * width, width))
+        self.embed = nn.Sequential(Linear(len(FEATURES), 2 * width), nn.GELU(), Linear(2 * width, width))
         self.class_embedding = nn.Embedding(classes, width)
-        self.gap_in, self.gap_out = Linear(width, width), Linear(width, 3 * _GAPS)
-        self.direction_in, self.from_pt = Linear(width, 2 * width), Linear(_PT_FEATURES, 2 * width, bias=False)
-        self.sizes = [7 * _FREE, 3 * _RIDGES, _CENTRED * _KEY_WIDTH, _CENTRED * _KEY_WIDTH]
+        # The layers of the fall in pT, under the names that stored models and their fingerprints have for them.
+        self.gap_in, self.gap_out = Linear(width, width), Linear(width, FallHead.OUTPUTS)
+        self.direction_in, self.from_pt = Linear(width, 2 * width), Linear(len(_PT_FEATURES), 2 * width, bias=False)
+        self.sizes = [FreeHead.OUTPUTS, RidgeHead.OUTPUTS, CentredHead.QUERY_OUTPUTS, CentredHead.QUERY_OUTPUTS]
         self.direction_out = Linear(2 * width, sum(self.sizes))
-        self.keys = Linear(width, _KEY_WIDTH - 1)
-        self.tails = nn.Parameter(torch.zeros(_CENTRED + _FREE))
-        for start_at_rest in (self.class_embedding, self.gap_out, self.direction_out):
-            start_at_rest.weight.data *= 0.1
-        # The kernels of a group start apart.
-        self.direction_out.bias.data[_FREE : 3 * _FREE].normal_()
-        self.direction_out.bias.data[-self.sizes[-1] :: _KEY_WIDTH] = torch.linspace(-6, -3.5, _CENTRED)
+        self.keys = Linear(width, CentredHead.KEY_WIDTH - 1)
+        self.tails = nn.Parameter(torch.zeros(CentredHead.KERNELS + FreeHead.KERNELS))
+        for layer in (self.class_embedding, self.gap_out, self.direction_out):
+            layer.weight.data *= _STARTING_GAIN
+        free_bias, *_, variance_query_bias = self.direction_out.bias.data.split(self.sizes)
+        self.free_head.start_apart(free_bias)
+        self.centred_head.start_apart(variance_query_bias)
 
     def _inputs(self, view: View, label: Tensor) -> tuple[Tensor, Tensor]:
         """The trunk's input, and its attention bias: each head favours near constituents to its own degree."""
-        x = self.embed((view.features - self.spread[0]) / self.spread[1])
+        mean, deviation = self.spread
+        x = self.embed((view.features - mean) / deviation)
         x = x + self.class_embedding(label)[:, None].to(x.dtype)
-        slopes = torch.linspace(0, -0.9, self.trunk.heads, device=x.device, dtype=x.dtype)[:, None, None]
+        slopes = torch.linspace(0, _STEEPEST_ATTENTION, self.trunk.heads, device=x.device, dtype=x.dtype)[:, None, None]
         bias = slopes * view.log_distance[:, None].to(x.dtype)
         return x, bias.masked_fill_(view.future, -torch.inf)
 
-    def _gaps(self, hidden: Tensor, view: View) -> Weibulls:
-        out = self.gap_out(gelu(self.gap_in(hidden))).to(view.pt.dtype)
-        logits, scale, shape = out.unflatten(2, (3, _GAPS)).unbind(2)
-        lowest, highest = math.log(_FINEST_GAP), math.log(4)
-        start = torch.linspace(-1, 1, _GAPS, device=out.device)
-        # The first component is exponential, so that a tie in pT has a finite density.
-        shape = 1 + 30 * (shape - 3.5).sigmoid() * (start > -1)
-        return Weibulls(logits, lowest + (highest - lowest) * (scale + start).sigmoid(), shape)
+    def _falls(self, hidden: Tensor, view: View) -> Weibulls:
+        return self.fall_head(self.gap_out(gelu(self.gap_in(hidden))).to(view.pt.dtype))
 
-    def _gap(self, view: View, pt: Tensor) -> tuple[Tensor, Tensor]:
-        """The fall in ln pT or, for the first constituent, its pT; and ln |d gap / d ln pT|."""
-        first = view.pt == 0
-        gap = torch.where(first, pt / self.pt_unit, (view.pt / pt).log().clamp_min(0))
-        return gap, torch.where(first, gap.log(), 0)
+    def _pt_features(self, view: View, pt: Tensor, balance: Tensor) -> dict[str, Tensor]:
+        mean, deviation = self.spread[:, _STANDARDISES_LOG_PT]
+        return {
+            "log_pt": (pt.log() - mean) / deviation,
+            "log_fall": (self.fall_head.to_fall(view.pt, pt)[0] + FALL_FLOOR).log() - _TYPICAL_LOG_FALL,
+            **eta_and_phi("balance", balance.asinh()),
+            **eta_and_phi("clamped_balance", balance.clamp(-1, 1)),
+            **eta_and_phi("log_balance", (balance.abs() + _BALANCE_FLOOR).log()),
+            **eta_and_phi("balance_per_constituent", (_BALANCE_GAIN * (balance / view.left[:, None])).asinh()),
+        }
 
     def _direction(self, hidden: Tensor, view: View, pt: Tensor, keys: Tensor, points: Tensor) -> Direction:
         balance = view.recoil / pt[:, None]  # where a last constituent would lie
-        near = balance.clamp(-1, 1)
-        log_pt = (pt.log() - self.spread[0, 0]) / self.spread[1, 0]
-        given = [log_pt, (self._gap(view, pt)[0] + 0.01).log() + 2.5, *balance.asinh().unbind(1), *near.unbind(1)]
-        share = balance / view.left[:, None]
-        given += [*(balance.abs() + 0.1).log().unbind(1), *(4 * share).asinh().unbind(1)]
-        out = self.direction_out(gelu(self.direction_in(hidden) + self.from_pt(torch.stack(given, dim=2))))
-        free, ridge, *queries = out.split(self.sizes, dim=2)
-        tails = (0.75 + 2 * softplus(self.tails - 0.5)).clamp_max(LIGHTEST_TAIL)
-        floor, unit = self.resolution**2, self.radius / 3
-
-        logits, x, y, scale, aspect, pull_x, pull_y = free.to(pt.dtype).unflatten(2, (7, 1, _FREE)).unbind(2)
-        pull = (balance / (3 * view.left[:, None].sqrt())).tanh()[..., None, None]
-        x, y = unit * x + pull_x * pull[:, 0], unit * y + pull_y * pull[:, 1]
-        variance = floor + unit**2 * (2 * scale).clamp_max(8).exp()
-        free_kernels = Students(logits + 1, x, y, variance, tails[_CENTRED:], aspect.tanh().exp())
-
-        logits, x, scale = ridge.to(pt.dtype).unflatten(2, (3, _RIDGES)).unbind(2)
-        line = near[:, 1].asin()
-        logits = torch.where(((view.left == 1) & (line.abs() < 1.2 * self.radius))[..., None], 2 * logits + 3, _NEVER)
-        chord = (self.radius**2 - line**2).clamp_min(unit**2).sqrt()[..., None]
-        x = chord * (x + torch.linspace(-1, 1, _RIDGES, device=pt.device)).tanh()
-        ridges = Ridges(logits, x, chord * (0.01 + softplus(scale) / 4), unbound(line, math.pi)[0], self.resolution)
-
-        logits, scale = (
-            (query.reshape(len(pt), -1, _KEY_WIDTH) @ keys).unflatten(1, (-1, _CENTRED)) for query in queries
-        )
-        logits = (logits + torch.where(view.future, _NEVER, 0).to(logits.dtype)[:, None]).to(pt.dtype)
+        features = self._pt_features(view, pt, balance)
+        given_pt = torch.stack([features[name] for name in _PT_FEATURES], dim=2)
+        outputs = self.direction_out(gelu(self.direction_in(hidden) + self.from_pt(given_pt)))
+        for_free, for_ridges, *queries = outputs.split(self.sizes, dim=2)
+        centred_tails, free_tails = tail_exponents(self.tails).split([CentredHead.KERNELS, FreeHead.KERNELS])
         x, y, _ = self.stretch(*to_plane(points[:, 1], points[:, 2])[:2])
-        variance = floor + scale.clamp_max(4).to(pt.dtype).exp()
-        centred = Students(logits, x[:, None, None], y[:, None, None], variance, tails[:_CENTRED, None])
-        return Direction(free_kernels, centred, ridges, self.stretch)
+        return Direction(
+            free=self.free_head(for_free.to(pt.dtype), view, balance, free_tails),
+            ridges=self.ridge_head(for_ridges.to(pt.dtype), view, features["clamped_balance_phi"]),
+            centred=self.centred_head(queries, keys, view, x, y, centred_tails),
+            stretch=self.stretch,
+        )
 
     def _keys(self, hidden: Tensor) -> Tensor:
-        """(jets, key width, positions). One component is constant, so that a query has an offset of its own."""
+        """Those of the centred kernels, (jets, key width, positions)."""
         return pad(self.keys(hidden), (1, 0), value=1).mT
 
-    def _terms(self, view: View, gaps: Weibulls, direction: Direction, chosen: Tensor) -> Tensor:
+    def _terms(self, view: View, falls: Weibulls, direction: Direction, chosen: Tensor) -> Tensor:
         """ln p of the constituent that each position has `chosen`."""
         pt, eta, phi = chosen.unbind(1)
-        gap, jacobian = self._gap(view, torch.where(pt > 0, pt, 1))
-        return torch.where(pt > 0, gaps.log_prob(gap) + jacobian + direction.log_prob(eta, phi), 0)
+        fall, jacobian = self.fall_head.to_fall(view.pt, torch.where(pt > 0, pt, 1))
+        return torch.where(pt > 0, falls.log_prob(fall) + jacobian + direction.log_prob(eta, phi), 0)
 
     def log_prob(self, points: Tensor, label: Tensor, cap: int) -> Tensor:
         """Per constituent of jets in pT order, (jets, 3, slots), given their number."""
@@ -155,7 +145,7 @@ class NextConstituent(nn.Module):
             view = History(points, present.sum(dim=1), cap, self.resolution).extend(previous)
         hidden = self.trunk(*self._inputs(view, label))
         direction = self._direction(hidden, view, torch.where(present, points[:, 0], 1), self._keys(hidden), previous)
-        return self._terms(view, self._gaps(hidden, view), direction, points)
+        return self._terms(view, self._falls(hidden, view), direction, points)
 
     def sample(self, uniform: Tensor, label: Tensor, count: Tensor, with_log_prob: bool) -> tuple[Tensor, Tensor]:
         """Jets, (jets, 3, cap), and the sum of `log_prob` if asked. `uniform` is (jets, cap, UNIFORMS).
@@ -165,25 +155,21 @@ class NextConstituent(nn.Module):
         jets, cap, _ = uniform.shape
         points, log_prob = self.spread.new_zeros(jets, 3, cap), uniform.new_zeros(jets)
         history, cache = History(points, count, cap, self.resolution), self.trunk.new_cache(jets, cap)
-        keys, latest = points.new_empty(jets, _KEY_WIDTH, cap), points.new_zeros(jets, 3, 1)
+        keys, latest = points.new_empty(jets, CentredHead.KEY_WIDTH, cap), points.new_zeros(jets, 3, 1)
         for position in range(int(count[0])):
             rows, here = slice(int((count > position).sum())), slice(position, position + 1)
             history.keep(rows)
             cache.keep_first(rows.stop)
-            view, chance = history.extend(latest[rows]), uniform[rows, here]
+            view = history.extend(latest[rows])
+            for_fall, for_direction = uniform[rows, here].split([_FALL_UNIFORMS, _DIRECTION_UNIFORMS], dim=2)
             x, bias = self._inputs(view, label[rows])
             hidden = self.trunk.step(x[:, 0], cache, bias)[:, None]
             keys[rows, :, here] = self._keys(hidden)
-            gaps = self._gaps(hidden, view)
-            gap = gaps.sample(chance[..., :2])
-            # Rounded as it will be stored, and strictly falling, so that the order survives.
-            pt = (view.pt * (-gap).exp() if position else gap * self.pt_unit).clamp_min(1e-30).float()
-            if position:
-                pt = pt.minimum(view.pt.float().nextafter(pt.new_zeros(())))
-            pt = pt.to(points.dtype)
+            falls = self._falls(hidden, view)
+            pt = self.fall_head.to_pt(view.pt, falls.sample(for_fall), first=position == 0)
             direction = self._direction(hidden, view, pt, keys[rows, :, : here.stop], history.points)
-            eta, phi = (angle.float().to(points.dtype) for angle in direction.sample(chance[..., 2:]))
+            eta, phi = (angle.float().to(points.dtype) for angle in direction.sample(for_direction))
             points[rows, :, here] = latest = torch.stack([pt, eta, phi], dim=1)
             if with_log_prob:
-                log_prob[rows] += self._terms(view, gaps, direction, latest)[:, 0]
+                log_prob[rows] += self._terms(view, falls, direction, latest)[:, 0]
         return points, log_prob
