@@ -16,10 +16,12 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from jetsurf.cli.allocator import keep_freed_memory
 from jetsurf.nets import kernels
 from jetsurf.nets.hardware import choose_device, has_fast_bfloat16
 
-DEVICE = choose_device()  # baselines too gain from the allocator settings that this makes
+keep_freed_memory()  # as the command does; the baselines gain from it too
+DEVICE = choose_device()
 PRECISIONS = ("float32", "bfloat16") if has_fast_bfloat16(DEVICE) else ("float32",)
 SCALE = 16 if DEVICE.type == "cuda" else 1  # of the numbers of jets
 _REPEAT_SECONDS = 2

@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import jetsurf
 from jetsurf import JetsurfError
 from jetsurf.base.errors import DivergenceError
 from jetsurf.base.files import owning
+from jetsurf.models import storage
 from jetsurf.training.averaging import Average
 from jetsurf.training.loop import Trainer
 from jetsurf.training.optimizers import Muon
@@ -110,6 +112,42 @@ def test_overfitting_on_identical_classes_is_no_divergence():
     assert max(last["train"].values()) < 0.3
     assert np.mean([*last["validation"].values()]) > 2
     assert model.record["best_step"] == {"": 0}
+
+
+def test_training_and_loading_leave_their_host_as_it_was(jets, tmp_path):
+    def state():
+        handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
+        generators = torch.get_rng_state().tolist(), np.random.get_state()[1].tolist()
+        return handlers, generators, torch.get_num_threads(), torch.is_grad_enabled()
+
+    with mock.patch("ctypes.CDLL") as c_library:
+        before = state()
+        jetsurf.train("pet", jets, tmp_path, steps=2, dropout=0.1, device="cpu", **TINY["pet"])
+        jetsurf.load(tmp_path, device="cpu").score(jets[:5], "top", "qcd")
+    assert state() == before
+    c_library.return_value.mallopt.assert_not_called()
+
+
+@pytest.mark.parametrize("lost", ["adam", "muon", "average"])
+def test_a_checkpoint_that_lacks_a_part_is_refused(lost, jets, tmp_path, monkeypatch):
+    settings = TINY["pet"] | {"steps": 3, "optimizer": "muon", "average": 0.1}
+    at_step(monkeypatch, 1, lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        jetsurf.train("pet", jets, tmp_path, **settings)
+    groups, description = storage.read_checkpoint(tmp_path / storage.CHECKPOINT)
+    kept = {f"{group}/{name}": x for group, named in groups.items() for name, x in named.items() if group != lost}
+    storage.write_tensors(tmp_path / storage.CHECKPOINT, kept, description)
+    with pytest.raises(JetsurfError, match=f"damaged.*{lost}"):
+        jetsurf.train("pet", jets, tmp_path, **settings)
+
+
+def test_a_checkpoint_from_before_the_first_step_resumes(jets, tmp_path, monkeypatch):
+    """Released versions wrote these. They hold no state of the optimisers."""
+    settings = TINY["pet"] | {"steps": 3, "optimizer": "muon", "average": 0.1, "device": "cpu"}
+    at_step(monkeypatch, 0, lambda trainer: trainer._save() or 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        jetsurf.train("pet", jets, tmp_path, **settings)
+    assert_same_weights(jetsurf.train("pet", jets, tmp_path, **settings), jetsurf.train("pet", jets, **settings))
 
 
 def test_checkpoints_are_taken_by_time(jets, tmp_path, monkeypatch, capsys):

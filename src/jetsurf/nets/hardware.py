@@ -1,8 +1,6 @@
 """Which device and precision to use, and how much work to hand it at once."""
 
-import ctypes
 import os
-import platform
 import re
 
 import torch
@@ -16,7 +14,6 @@ def choose_device(name: str = "auto") -> torch.device:
     if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", name := str(name)):
         raise JetsurfError(f"unknown device {name!r}; choose from auto, cpu, cuda, or one GPU as in cuda:1")
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available() and not _slurm_gave_gpus()):
-        _keep_freed_memory()
         return torch.device("cpu")
     try:
         torch.cuda.init()
@@ -54,14 +51,6 @@ def announce_device(device: torch.device) -> None:
         say(f"Running on {device} ({torch.cuda.get_device_name(device)}).")
     else:
         say(f"Running on the CPU (threads: {torch.get_num_threads()}).")
-
-
-def _keep_freed_memory() -> None:
-    """By default glibc hands each large tensor back to the system, and the page faults cost a quarter of a step."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**29)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -4,10 +4,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_swa_multi_avg_fn
 
 
 class Average:
-    """It reaches back over about the last `share` of the steps so far. A share of 0 turns it off."""
+    """It reaches back over about the last `share` of the steps so far. A share of 0 turns it off.
+
+    PyTorch's `AveragedModel` would copy the whole model, and average its counters and constant buffers too.
+    """
 
     def __init__(self, model: nn.Module, share: float) -> None:
         self.share = share
@@ -15,8 +19,9 @@ class Average:
         self.weights = {name: x.clone() for name, x in self.live.items()}
 
     def update(self, step: int) -> None:
-        for name, mean in self.weights.items():
-            mean.lerp_(self.live[name], 1 / (1 + self.share * step))
+        """The mean so far counts as `share * step` sets of weights, and the new ones as one more."""
+        if self.share:
+            get_swa_multi_avg_fn()(list(self.weights.values()), list(self.live.values()), self.share * step)
 
     def restore(self, stored: Mapping[str, Tensor]) -> None:
         _copy(stored, self.weights)

@@ -266,9 +266,11 @@ class Trainer:
         groups, description = storage.read_checkpoint(self.checkpoint)
         with reading(self.checkpoint):
             self.model.load_state_dict(groups["weights"])
-            self.optimizers.restore(groups)
-            self.average.restore(groups.get("average", {}))
             self.best, self.position = groups["best"], Position(**description["position"])
+            if self.position.step:  # the optimisers have no state before
+                self.optimizers.restore(groups)
+            if self.settings.average:
+                self.average.restore(groups["average"])
         say(f"Going on from step {self.position.step:,}.")
 
 

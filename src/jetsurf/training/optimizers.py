@@ -55,9 +55,9 @@ class Optimizers:
         plain = [m for m in matrices if all(m is not other for other in orthogonalised)]
         rest = [p for p in model.parameters() if all(p is not matrix for matrix in matrices)]
         groups = [{"params": plain, "weight_decay": settings.weight_decay}, {"params": rest, "weight_decay": 0}]
-        self.members: dict[str, torch.optim.Optimizer] = {
-            "adam": torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
-        }
+        self.members: dict[str, torch.optim.Optimizer] = {}
+        if any(p.requires_grad for p in plain + rest):
+            self.members["adam"] = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
         if orthogonalised:
             self.members["muon"] = Muon(orthogonalised, settings.weight_decay)
 
@@ -79,7 +79,7 @@ class Optimizers:
     def restore(self, groups: dict[str, dict[str, Tensor]]) -> None:
         for name, member in self.members.items():
             state: dict[int, dict[str, Tensor]] = {}
-            for path, value in groups.get(name, {}).items():
+            for path, value in groups[name].items():
                 index, key = path.split("/")
                 state.setdefault(int(index), {})[key] = value
             member.load_state_dict(member.state_dict() | {"state": state})

@@ -39,11 +39,8 @@ class Processes:
         if not dist.is_available() or (int(os.environ.get("WORLD_SIZE", 1)) == 1 and not dist.is_initialized()):
             return cls()
         if not dist.is_initialized():
-            chosen = choose_device(device)
-            if chosen.type == "cuda":
-                torch.cuda.set_device(chosen)
             # The others may wait for hours while rank 0 reads the data or merges shards.
-            backend = "cpu:gloo,cuda:nccl" if chosen.type == "cuda" else "gloo"
+            backend = "cpu:gloo,cuda:nccl" if choose_device(device).type == "cuda" else "gloo"
             dist.init_process_group(backend, timeout=timedelta(days=1))
             atexit.register(_leave)
         return cls(dist.get_rank(), dist.get_world_size())

@@ -91,6 +91,7 @@ def train_recipe(
                 with (
                     needing_memory(chosen, f"lower the {recipe.kind.kind} setting batch from {batches.size}"),
                     torch.random.fork_rng(devices=[chosen] if chosen.type == "cuda" else []),
+                    torch.accelerator.device_index(chosen.index),  # NCCL works on the current GPU
                 ):
                     torch.default_generator.manual_seed(derive_seed(seed, "weights"))
                     model = build(recipe.kind, settings, census.classes, statistics).to(chosen)
