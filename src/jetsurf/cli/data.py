@@ -6,8 +6,18 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from jetsurf.base.cautions import recording
 from jetsurf.base.progress import say
 from jetsurf.cli import options as o
+
+_CLASSES_SHOWN = 10
+
+
+def _range_lines(found: dict[str, Any], quantity: str) -> list[str]:
+    spans = [(quantity, found["ranges"][quantity])]
+    if len(by_class := found["ranges_by_class"]) > 1:
+        spans += [(f"  {name}", own[quantity]) for name, own in by_class.items() if own][:_CLASSES_SHOWN]
+    return [f"{name}: {low:.4g} to {high:.4g}" for name, (low, high) in spans]
 
 
 def _describe(found: dict[str, Any]) -> str:
@@ -20,10 +30,13 @@ def _describe(found: dict[str, Any]) -> str:
         f"constituents: {found['constituents']:,}; per jet {sizes['min']} to {sizes['max']}, "
         f"median {sizes['median']}, mean {sizes['mean']:.1f}"
         + (f"; at most {found['stored_cap']} were stored" if found["stored_cap"] else ""),
-        *(f"{name}: {low:.4g} to {high:.4g}" for name, (low, high) in found["ranges"].items()),
+        *(line for quantity in found["ranges"] for line in _range_lines(found, quantity)),
         f"a cap of {cut['constituents']} cuts {cut['jets_cut']:.1%} of the jets, "
         f"{cut['constituents_cut']:.1%} of the constituents and {cut['pt_cut']:.2%} of the pT",
-        *(f"  {name}: {share:.1%} of the jets" for name, share in list(cut["jets_cut_by_class"].items())[:10]),
+        *(
+            f"  {name}: {share:.1%} of the jets"
+            for name, share in list(cut["jets_cut_by_class"].items())[:_CLASSES_SHOWN]
+        ),
         f"jets in which two constituents coincide within 1e-5: {found['jets_with_coinciding']:.1%}",
     ]
     return "\n".join(lines)
@@ -36,13 +49,15 @@ def inspect(
     columns: o.Columns = None,
     label: o.Label = None,
     tree: o.Tree = None,
+    unit: o.Unit = None,
     as_json: o.Json = False,
 ) -> None:
     """Say what files of jets hold."""
     from jetsurf.io.inspection import inspect as look
 
-    found = look(files, cap=cap, **o.reading_options(classes, columns, label, tree))
-    print(json.dumps(found, indent=1, allow_nan=False) if as_json else _describe(found))
+    with recording() as warnings:
+        found = look(files, cap=cap, **o.reading_options(classes, columns, label, tree, unit))
+    print(json.dumps(found | {"warnings": warnings}, indent=1, allow_nan=False) if as_json else _describe(found))
 
 
 def convert(
@@ -53,6 +68,7 @@ def convert(
     columns: o.Columns = None,
     label: o.Label = None,
     tree: o.Tree = None,
+    unit: o.Unit = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write jets in another layout."""
@@ -60,7 +76,7 @@ def convert(
     from jetsurf.io.stream import report_empty
     from jetsurf.io.writing import write
 
-    jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree))
+    jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree, unit))
     jets = jets if leading is None else jets.leading(leading)
     write(jets, out, overwrite=overwrite)
     report_empty(jets.census.empty)

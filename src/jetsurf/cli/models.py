@@ -25,6 +25,7 @@ def train(
     columns: o.Columns = None,
     label: o.Label = None,
     tree: o.Tree = None,
+    unit: o.Unit = None,
     device: o.Device = "auto",
     checkpoint_minutes: Annotated[float, Option(help="The longest time between checkpoints.")] = 5,
     tensorboard: o.Tensorboard = False,
@@ -32,7 +33,7 @@ def train(
     """Train a density or a tagger."""
     import jetsurf
 
-    jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree))
+    jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree, unit))
     settings: dict[str, Any] = {"preset": preset, "seed": seed or 0, "device": device}
     settings |= {"steps": steps, "epochs": epochs, "minutes": minutes}
     settings |= o.refuse_reserved(o.parse_changes(changes), "kind", "jets", "out", "checkpoint_minutes", "tensorboard")
@@ -78,6 +79,7 @@ def score(
     columns: o.Columns = None,
     label: o.Label = None,
     tree: o.Tree = None,
+    unit: o.Unit = None,
     worker: o.WorkerOption = None,
     device: o.Device = "auto",
     overwrite: o.Overwrite = False,
@@ -87,7 +89,7 @@ def score(
     from jetsurf.pipeline.scoring import score_to_file
     from jetsurf.pipeline.shards import Worker
 
-    jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree))
+    jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree, unit))
     scorer = jetsurf.load(model, device=device, **o.refuse_reserved(o.parse_changes(changes), "path", "device"))
     share = Worker.parse(worker, device)
     if score_to_file(scorer, jets, out, (signal, background), top_k=top_k, worker=share, overwrite=overwrite):

@@ -11,6 +11,7 @@ Classes = Annotated[str | None, Option(help="Classes to keep or merge, as in qcd
 Columns = Annotated[str | None, Option(help="Your column names by role, as in pt=pf_pt,eta=pf_eta,phi=pf_phi.")]
 Label = Annotated[str | None, Option(help="The class of jets that have none.")]
 Tree = Annotated[str | None, Option(help="The ROOT tree or HDF5 group, if a file has several.")]
+Unit = Annotated[str | None, Option(help="The unit of the files' momenta: GeV or MeV.")]
 Signal = Annotated[str | None, Option(help="The signal class.")]
 Background = Annotated[str | None, Option(help="The background class.")]
 Seed = Annotated[int | None, Option(help="The same seed gives the same result.  [default: 0]")]
@@ -43,11 +44,13 @@ def parse_changes(changes: list[str] | None) -> dict[str, Any]:
     return parsed
 
 
-def reading_options(classes: str | None, columns: str | None, label: str | None, tree: str | None) -> dict[str, Any]:
-    options: dict[str, Any] = {"label": label, "tree": tree}
+def reading_options(
+    classes: str | None, columns: str | None, label: str | None, tree: str | None, unit: str | None
+) -> dict[str, Any]:
+    options: dict[str, Any] = {"label": label, "tree": tree, "unit": unit}
     if classes is not None:
-        groups = [_assignment(x, "--classes") if "=" in x else (x.strip(), x) for x in classes.split(",") if x.strip()]
-        options["classes"] = {new: [old.strip() for old in olds.split("+")] for new, olds in groups}
+        entries = [entry.strip() for entry in classes.split(",") if entry.strip()]
+        options["classes"] = dict(_assignment(x, "--classes") if "=" in x[1:] else (x, [x]) for x in entries)
     if columns is not None:
         options["columns"] = dict(_assignment(entry, "--columns") for entry in columns.split(","))
     return options

@@ -48,6 +48,7 @@ def study(
     columns: o.Columns = None,
     label: o.Label = None,
     tree: o.Tree = None,
+    unit: o.Unit = None,
     device: o.Device = "auto",
     tensorboard: o.Tensorboard = False,
 ) -> None:
@@ -56,7 +57,7 @@ def study(
 
     settings: dict[str, Any] = {"preset": preset, "signal": signal, "background": background, "seed": seed}
     settings |= {"parts": parts, "scans": scans, "jet_pt": jet_pt, "jet_mass": jet_mass}
-    settings |= o.reading_options(classes, columns, label, tree)
+    settings |= o.reading_options(classes, columns, label, tree, unit)
     settings |= o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS)
     paths = [*(data or ()), *(more or ())]
     options: dict[str, Any] = {"reuse": reuse or (), "device": device, "tensorboard": tensorboard}
@@ -73,12 +74,15 @@ def compare(
     columns: o.Columns = None,
     label: o.Label = None,
     tree: o.Tree = None,
+    unit: o.Unit = None,
     device: o.Device = "auto",
 ) -> None:
     """Compare generated jets with real ones."""
     import jetsurf
 
-    sides = (jetsurf.stream(side, **o.reading_options(classes, columns, label, tree)) for side in (real, generated))
+    sides = (
+        jetsurf.stream(side, **o.reading_options(classes, columns, label, tree, unit)) for side in (real, generated)
+    )
     settings = {"seed": seed} | o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS, "real", "generated")
     _conclude(jetsurf.compare(*sides, out=out, device=device, **settings), out)
 

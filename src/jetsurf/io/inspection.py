@@ -8,11 +8,16 @@ import numpy as np
 
 from jetsurf.base import maxima
 from jetsurf.base.settings import whole_number
-from jetsurf.io.reading import find_sources, open_layout, stream
+from jetsurf.io.decoding import Decoder
+from jetsurf.io.inputs import find_inputs
+from jetsurf.io.reading import stream
+from jetsurf.io.stream import report_empty
 from jetsurf.jets import Jets
-from jetsurf.jets.classes import class_key
+from jetsurf.jets.classes import UNLABELLED, class_key
 
 COINCIDING = 1e-5
+
+Ranges = dict[str, list[float]]  # the lowest and the highest value of each quantity
 
 
 def has_coinciding(jets: Jets) -> np.ndarray:
@@ -25,38 +30,51 @@ def has_coinciding(jets: Jets) -> np.ndarray:
         rows, slots = np.nonzero(deta[:, distance:] - deta[:, :-distance] < COINCIDING)
         if not len(rows):
             break
-        apart = np.hypot(*(x[rows, slots + distance] - x[rows, slots] for x in (deta, dphi)))
-        found[rows[apart < COINCIDING]] = True
+        separation = np.hypot(*(x[rows, slots + distance] - x[rows, slots] for x in (deta, dphi)))
+        found[rows[separation < COINCIDING]] = True
     return found
+
+
+def _widen(ranges: Ranges, other: Ranges) -> None:
+    for name, extremes in other.items():
+        both = [*ranges.get(name, ()), *extremes]
+        ranges[name] = [min(both), max(both)]
+
+
+def _ranges(jets: Jets) -> Ranges:
+    mask, filled = jets.mask, jets.multiplicity > 0
+    quantities = {name: x[mask] for name, x in zip(("pt", "deta", "dphi"), jets.columns, strict=True)}
+    quantities |= {"scalar_jet_pt": jets.pt.sum(axis=1)[filled], "jet_mass": jets.mass[filled]}
+    return {name: [float(values.min()), float(values.max())] for name, values in quantities.items() if len(values)}
 
 
 def inspect(paths: Sequence[Any], *, cap: int = 40, **options: Any) -> dict[str, Any]:
     """`options` are those of `read`."""
     cap, described = whole_number(cap, "cap", 1), []
-    for source in find_sources(paths):
-        with open_layout(source.data, options.get("columns"), options.get("tree")) as (table, layout):
-            described.append({"path": str(source.data), "format": table.format, "layout": layout.name})
+    for each in find_inputs(paths):
+        with Decoder(each.content, options.get("columns"), options.get("tree")).opened() as (table, layout):
+            described.append({"path": str(each.content), "format": table.format, "layout": layout.name})
 
     sizes = np.zeros(maxima.CONSTITUENTS + 1, np.int64)
     totals: Counter[str] = Counter()
     cut: Counter[str] = Counter()
-    ranges: dict[str, list[float]] = {}
+    ranges: Ranges = {}
+    class_ranges: dict[str, Ranges] = {}
 
     def tally(jets: Jets) -> Jets:
-        multiplicity, mask = jets.multiplicity, jets.mask
+        multiplicity = jets.multiplicity
         sizes[:] += np.bincount(multiplicity, minlength=len(sizes))
         cut.update({class_key(name): count for name, count in jets[multiplicity > cap].counts.items()})
         totals.update(pt=jets.pt.sum(dtype=float), pt_cut=jets.pt[:, cap:].sum(dtype=float))
         totals["coinciding"] += int(has_coinciding(jets).sum())
-        quantities = {name: x[mask] for name, x in zip(("pt", "deta", "dphi"), jets.columns, strict=True)}
-        quantities |= {"scalar_jet_pt": jets.pt.sum(axis=1)[multiplicity > 0], "jet_mass": jets.mass[multiplicity > 0]}
-        for name, values in quantities.items():
-            if len(values):
-                extremes = [*ranges.get(name, ()), float(values.min()), float(values.max())]
-                ranges[name] = [min(extremes), max(extremes)]
+        for label, name in (*enumerate(jets.classes), (UNLABELLED, "")):
+            own = _ranges(jets[jets.label == label])
+            _widen(class_ranges.setdefault(class_key(name), {}), own)
+            _widen(ranges, own)
         return jets
 
     census = stream(paths, **options).map(tally).census
+    report_empty(census.empty)
     counts = np.arange(len(sizes))
     constituents = int(sizes @ counts)
     return {
@@ -74,6 +92,7 @@ def inspect(paths: Sequence[Any], *, cap: int = 40, **options: Any) -> dict[str,
         },
         "stored_cap": census.cap,
         "ranges": ranges,
+        "ranges_by_class": {name: class_ranges[class_key(name)] for name in census.classes},
         "cap": {
             "constituents": cap,
             "jets_cut": int(sizes[cap + 1 :].sum()) / census.jets,

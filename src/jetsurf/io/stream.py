@@ -13,7 +13,8 @@ from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.files import digest
 from jetsurf.base.seeds import derive_seed
-from jetsurf.jets import Jets, concatenate
+from jetsurf.jets import Jets, concatenate, units
+from jetsurf.jets.caps import lowest_cap
 from jetsurf.jets.classes import UNLABELLED, class_key, merge_classes
 from jetsurf.jets.identity import Origin, checksum
 
@@ -27,6 +28,7 @@ class Census:
     jets: int
     counts: dict[str, int]
     checksums: dict[str, int]  # of each class's jets, to hold against their origins
+    scales: dict[str, tuple[float, ...]]  # each class's `units.typical_scales`; jets without one go under ""
     unlabelled: int
     empty: int
     slots: int
@@ -44,6 +46,9 @@ class Census:
                 f"{self.unlabelled:,} jets have no class; give their file one, as in qcd=FILE "
                 "or jetsurf.read(FILE, label='qcd')"
             )
+
+    def check_same_unit(self, classes: Sequence[str] | None = None) -> None:
+        units.check_same_unit({name: self.scales[name] for name in classes or self.classes})
 
 
 class JetStream:
@@ -97,6 +102,7 @@ class JetStream:
         content = hashlib.sha256()
         counts: Counter[str] = Counter()
         sums: Counter[str] = Counter()
+        spectra: dict[str, np.ndarray] = {}
         classes: tuple[str, ...] = ()
         jets = empty = slots = 0
         caps: set[int | None] = set()
@@ -108,6 +114,9 @@ class JetStream:
             for label, count in enumerate(piece.counts.values()):
                 counts[keys[label]] += count
                 sums[keys[label]] += checksum(ids[piece.label == label])
+            scalar_pt = piece.pt.sum(axis=1, dtype=np.float64)
+            for label, key in (*enumerate(keys), (UNLABELLED, "")):
+                spectra[key] = spectra.get(key, 0) + units.scale_histogram(scalar_pt[piece.label == label])
             classes = merge_classes([*classes, *piece.classes])
             jets, slots = jets + len(piece), max(slots, int(multiplicity.max()))
             empty += int(np.count_nonzero(multiplicity == 0))
@@ -116,11 +125,12 @@ class JetStream:
         if not jets:
             raise JetsurfError("the input holds no jets")
         present = {name: class_key(name) for name in classes if counts[class_key(name)]}
-        cap = min(filter(None, caps), default=None)
+        cap = lowest_cap(*caps)
         return Census(
             jets=jets,
             counts={name: counts[key] for name, key in present.items()},
             checksums={name: sums[key] % 2**64 for name, key in present.items()},
+            scales={name: units.typical_scales(spectra[key]) for name, key in (present | {"": ""}).items()},
             unlabelled=jets - counts.total(),
             empty=empty,
             slots=slots,

@@ -8,6 +8,7 @@ import numpy as np
 from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.jets.kinematics import wrap
+from jetsurf.jets.units import in_gev
 
 
 class Ragged(NamedTuple):
@@ -84,7 +85,7 @@ def check_values(good: np.ndarray, what: str, first: int, counts: np.ndarray | N
 
 
 def arrange(
-    pt: Any, deta: Any, dphi: Any, first: int = 0, counts: np.ndarray | None = None
+    pt: Any, deta: Any, dphi: Any, first: int = 0, counts: np.ndarray | None = None, unit: str | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Checked float32 copies in falling pT, with Δφ in [-π, π] and zeros after the last constituent.
 
@@ -92,6 +93,7 @@ def arrange(
     """
     columns = pad_together({"pt": pt, "deta": deta, "dphi": dphi}, first)
     check_constituents(columns)
+    columns["pt"] = in_gev(columns["pt"], unit)
     with np.errstate(over="ignore"):
         pt, deta, dphi = (columns[name].astype(np.float32, copy=False) for name in ("pt", "deta", "dphi"))
     check_values(np.isfinite(pt), "a pT that is NaN or infinite", first, counts)

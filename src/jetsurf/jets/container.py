@@ -8,7 +8,7 @@ import numpy as np
 
 from jetsurf.base.files import PathLike
 from jetsurf.base.settings import whole_number
-from jetsurf.jets import kinematics
+from jetsurf.jets import caps, kinematics, units
 from jetsurf.jets.arrange import arrange
 from jetsurf.jets.classes import UNLABELLED, class_index, merge_classes, parse_labels, translate_labels
 from jetsurf.jets.identity import Origin, content_ids
@@ -19,6 +19,8 @@ class Jets:
 
     The arguments are padded NumPy arrays, awkward arrays or lists, in any order and with zero pT as padding.
     `label` is one class name for all, a name per jet, or an index into `classes` per jet.
+    Without a `cap`, it is the multiplicity at which the jets of a class pile up, if there is one.
+    `unit` is that of pT, "GeV" or "MeV". Without it, what cannot be GeV is refused.
 
     >>> jets = Jets([[20.0, 90.0], [50.0]], [[0.1, 0.0], [0.0]], [[0.2, 0.0], [0.0]], label=["top", "qcd"])
     >>> jets["top"].pt
@@ -32,11 +34,25 @@ class Jets:
     """
 
     def __init__(
-        self, pt: Any, deta: Any, dphi: Any, label: Any = None, classes: Sequence[str] = (), cap: int | None = None
+        self,
+        pt: Any,
+        deta: Any,
+        dphi: Any,
+        label: Any = None,
+        classes: Sequence[str] = (),
+        cap: int | None = None,
+        *,
+        unit: str | None = None,
     ) -> None:
-        self.pt, self.deta, self.dphi = arrange(pt, deta, dphi)
+        units.check_unit(unit)
+        self.pt, self.deta, self.dphi = arrange(pt, deta, dphi, unit=unit)
+        if unit is None:
+            units.check_is_gev(self.pt)
         self.classes, self.label = parse_labels(label, classes, len(self.pt))
-        self.cap = None if cap is None else whole_number(cap, "cap", 1)
+        if cap is None:
+            self.cap = caps.piled_up_at(caps.histograms(self.multiplicity, self.label, self.classes).values())
+        else:
+            self.cap = whole_number(cap, "cap", 1)
         self.origins: frozenset[Origin] = frozenset()
 
     @classmethod
@@ -133,6 +149,6 @@ def concatenate(parts: Sequence[Jets]) -> Jets:
             joined[start : start + len(part), : values.shape[1]] = values
         start += len(part)
     label = np.concatenate([part.labels_in(classes) for part in parts])
-    cap = min((part.cap for part in parts if part.cap), default=None)
+    cap = caps.lowest_cap(*(part.cap for part in parts))
     origins = frozenset(origin for part in parts for origin in part.origins)
     return Jets.arranged(columns, label, classes, cap).replace(origins=origins)

@@ -19,6 +19,7 @@ from jetsurf.base.version import __version__
 from jetsurf.io.reading import stream
 from jetsurf.io.stream import Census
 from jetsurf.jets.classes import choose_pair
+from jetsurf.jets.units import check_same_unit
 from jetsurf.nets.hardware import announce_device, choose_device
 from jetsurf.pipeline.selection import Source
 from jetsurf.pipeline.stages import Stages
@@ -84,6 +85,7 @@ def prepare_study(plan: Plan, data: Any, processes: Processes) -> Work:
     census = source.census(plan.settings.cap)
     census.check_labelled()
     pair = choose_pair(census.classes, plan.settings.signal, plan.settings.background)
+    census.check_same_unit(pair)
     cap = _common_cap(plan.settings.cap, census)
     settings = plan.settings.model_copy(update={"cap": cap})
     source.classes = [name for name in census.classes if name in pair]
@@ -103,6 +105,13 @@ def prepare_comparison(real: Any, generated: Any, changes: Mapping[str, Any], pr
     sides = stream(real), stream(generated)
     say("Read the data ...")
     censuses = [processes.census(side) for side in sides]
+    check_same_unit(
+        {
+            f"{side} {name}".strip(): own
+            for side, c in zip(SIDES, censuses, strict=True)
+            for name, own in c.scales.items()
+        }
+    )
     settings = asked.model_copy(update={"cap": _common_cap(asked.cap, *censuses)})
     matched = compare.matched_classes(*sides)
     chosen = {name: compare.choose_jets(name, streams, settings) for name, streams in matched.items()}

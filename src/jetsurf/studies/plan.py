@@ -21,8 +21,9 @@ STUDIES = ("limit", "surf", "language", "gaussian")
 class ReadingOptions(Settings):
     label: str | None = None
     classes: str | list[str] | dict[str, str | list[str]] | None = None
-    columns: dict[str, str | int] | None = None
+    columns: dict[str, str | int | None] | None = None
     tree: str | None = None
+    unit: str | None = None
 
 
 @dataclass(frozen=True)

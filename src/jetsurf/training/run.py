@@ -77,6 +77,7 @@ def train_recipe(
     chosen, processes = choose_device(device), Processes.join(device)
     census = processes.census(source)
     census.check_labelled()
+    census.check_same_unit()
     call = {"settings": recipe.changed(), "seed": seed, "jets": census.fingerprint}
     settings = recipe.model.model_copy(update={"cap": min(recipe.model.cap, census.cap or recipe.model.cap)})
     with processes.owning(out):

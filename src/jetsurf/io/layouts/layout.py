@@ -5,9 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jetsurf.base.errors import JetsurfError
 from jetsurf.jets import kinematics
 
 Arrays = dict[str, np.ndarray]
+
+PROBED_JETS = 256  # enough to tell what a file's columns mean
+_WIDEST_JET = 2  # ΔR
+_STRAY_PT = 0.1  # the share of a jet's pT that may lie further out
+_STRAY_ROWS = 0.25  # the share of the jets in which more may
 
 
 @dataclass
@@ -41,7 +47,21 @@ def about_axis(
         real = pt > 0
         momentum = kinematics.total_momentum(*(np.where(real, values, 0) for values in (pt, eta, phi)))
         axis = kinematics.polar(*momentum[:3])[1:]
-    return pt, eta - axis[0][:, None], phi - axis[1][:, None]
+    deta, dphi = eta - axis[0][:, None], phi - axis[1][:, None]
+    _check_collimated(pt[:PROBED_JETS], deta[:PROBED_JETS], dphi[:PROBED_JETS])
+    return pt, deta, dphi
+
+
+def _check_collimated(pt: np.ndarray, deta: np.ndarray, dphi: np.ndarray) -> None:
+    """A list of an event's jets or particles has the shape of a jet, but it fills the detector."""
+    pt = np.where(pt > 0, pt, 0)
+    far = np.hypot(deta, kinematics.wrap(dphi)) > _WIDEST_JET
+    spread_out = np.count_nonzero((pt * far).sum(axis=1) > _STRAY_PT * pt.sum(axis=1))
+    if spread_out > max(_STRAY_ROWS * np.count_nonzero(np.count_nonzero(pt, axis=1) > 1), 2):
+        raise JetsurfError(
+            f"its rows have much of their pT beyond ΔR = {_WIDEST_JET} from their axis, so a row is an event, or the "
+            "angles are not η and φ; jetsurf needs a row per jet, with that jet's constituents"
+        )
 
 
 def from_momenta(

@@ -12,12 +12,29 @@ _SIGNATURES = {b"PAR1": "parquet", b"root": "root", b"\x89HDF": "hdf5", b"PK\x03
 _TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".dat")
 
 
+def _signature(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4)
+
+
+def is_known_format(path: Path) -> bool:
+    return _signature(path) in _SIGNATURES
+
+
+def named_tables(tables: list[Table], tree: str | None) -> list[Table]:
+    if not tables:
+        raise JetsurfError("the file holds no table")
+    if tree is None or not any(table.name for table in tables):
+        return tables
+    if tree not in [table.name for table in tables]:
+        raise JetsurfError(f"no tree {tree!r}; it has {', '.join(table.name for table in tables)}")
+    return [table for table in tables if table.name == tree]
+
+
 @contextmanager
 def open_tables(path: Path, *, text: bool = False) -> Iterator[list[Table]]:
     """The tables of a file, whose format is told from its first bytes. `text` admits CSV."""
-    with path.open("rb") as file:
-        signature = file.read(4)
-    if not signature:
+    if not (signature := _signature(path)):
         raise JetsurfError("the file is empty")
     if signature in _SIGNATURES:
         module = _SIGNATURES[signature]

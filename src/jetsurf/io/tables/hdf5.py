@@ -1,6 +1,7 @@
 """HDF5: plain datasets, and pandas' table and fixed formats. pandas itself would unpickle parts of the file."""
 
 import math
+import os
 import pickletools
 import re
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,7 @@ import hdf5plugin  # noqa: F401 - registers Blosc
 import numpy as np
 
 from jetsurf.base import maxima
-from jetsurf.base.errors import JetsurfError
+from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.io.tables.table import DESCRIPTION_KEY, Piece, Table, parse_description, row_ranges
 
 _MOST_COMPRESSION = 10_000
@@ -21,10 +22,39 @@ _MOST_COMPRESSION = 10_000
 Block = tuple[h5py.Dataset, str | None, list[str]]
 
 
+def _source_file(name: str, own: Path) -> Path | None:
+    """Where HDF5 finds the source of a virtual dataset, in its order of search."""
+    if name == ".":
+        return own
+    source = Path(name)
+    prefixes = os.environ.get("HDF5_VDS_PREFIX", "").replace("${ORIGIN}", str(own.parent)).split(os.pathsep)
+    folders: list[str | Path] = [*filter(None, prefixes), own.parent, ".", own.resolve().parent]
+    places = [Path(folder, source.name if source.is_absolute() else source) for folder in folders]
+    return next(filter(Path.is_file, [source] * source.is_absolute() + places), None)
+
+
+def _check_sources(dataset: h5py.Dataset) -> None:
+    """HDF5 reads a lost source as zeros, without a word."""
+    plist = dataset.id.get_create_plist()
+    for index in range(plist.get_virtual_count()):
+        file_name, name = plist.get_virtual_filename(index), plist.get_virtual_dsetname(index)
+        if "%b" in file_name + name:  # a pattern, for as many sources as there are
+            continue
+        if (path := _source_file(file_name.replace("%%", "%"), Path(dataset.file.filename))) is None:
+            raise JetsurfError(f"{dataset.name} is partly stored in {file_name}, which is missing")
+        with reading(file_name), h5py.File(path, "r", locking=False) as file:
+            if name not in file:
+                raise JetsurfError(f"it lacks {name}, which {dataset.name} is made from")
+            if file[name].is_virtual:
+                _check_sources(file[name])
+
+
 def _check_stored(dataset: h5py.Dataset) -> None:
     maxima.check(math.prod(dataset.chunks or ()) * dataset.dtype.itemsize, maxima.BLOCK_BYTES, "bytes in one chunk")
     stored = dataset.id.get_storage_size()
-    if not dataset.is_virtual and dataset.nbytes > _MOST_COMPRESSION * stored:
+    if dataset.is_virtual:
+        _check_sources(dataset)
+    elif dataset.nbytes > _MOST_COMPRESSION * stored:
         raise JetsurfError(f"{dataset.name} claims {dataset.nbytes:,} bytes, but the file holds {stored:,} of it")
 
 

@@ -15,6 +15,7 @@ from jetsurf.io.tables.table import DESCRIPTION_KEY, Piece, Table, parse_descrip
 from jetsurf.jets.arrange import Ragged, as_array
 
 _KINDS = {"TTree": "ROOT TTree", "ROOT::RNTuple": "ROOT RNTuple"}
+_FIRST_ROWS = 256
 
 
 def _rows(column: np.ndarray | Ragged, start: int) -> np.ndarray | Ragged:
@@ -24,7 +25,7 @@ def _rows(column: np.ndarray | Ragged, start: int) -> np.ndarray | Ragged:
     return Ragged(column.values[before : before + counts.sum()], counts)
 
 
-def _pieces(tree: Any, names: Sequence[str]) -> Iterator[Piece]:
+def _pieces(tree: Any, names: Sequence[str], stop: int | None = None) -> Iterator[Piece]:
     maxima.check(tree.num_entries, maxima.JETS, "jets")
     if not tree.num_entries:
         return
@@ -32,7 +33,7 @@ def _pieces(tree: Any, names: Sequence[str]) -> Iterator[Piece]:
         for branch in (tree[name] for name in names):
             maxima.check(branch.member("fTotBytes") // max(branch.num_baskets, 1), maxima.BLOCK_BYTES, "bytes a basket")
     # A filter, since uproot would evaluate names given as expressions.
-    for arrays in tree.iterate(filter_name=lambda name: name in names, step_size=4 * CHUNK):
+    for arrays in tree.iterate(filter_name=lambda name: name in names, step_size=4 * CHUNK, entry_stop=stop):
         columns = {name: as_array(arrays[name]) for name in names}
         for start in range(0, len(arrays), CHUNK):
             yield {name: _rows(column, start) for name, column in columns.items()}
@@ -42,8 +43,15 @@ def tables(path: Path, closing: ExitStack) -> list[Table]:
     file = closing.enter_context(uproot.open(closing.enter_context(path.open("rb")), array_cache=None))
     kinds = file.classnames(cycle=False)
     description = parse_description(str(file[DESCRIPTION_KEY]) if kinds.get(DESCRIPTION_KEY) == "TObjString" else None)
+    trees = {name: file[name] for name, kind in kinds.items() if kind in _KINDS}
     return [
-        Table(_KINDS[kind], name, file[name].keys(), partial(_pieces, file[name]), description)
-        for name, kind in kinds.items()
-        if kind in _KINDS
+        Table(
+            _KINDS[kinds[name]],
+            name,
+            tree.keys(),
+            partial(_pieces, tree),
+            description,
+            partial(_pieces, tree, stop=_FIRST_ROWS),
+        )
+        for name, tree in trees.items()
     ]

@@ -25,6 +25,12 @@ class Table:
     columns: list[str]
     pieces: Callable[[Sequence[str]], Iterator[Piece]]
     description: dict[str, Any] = field(default_factory=dict)  # what jetsurf noted in a file of its own
+    first_rows: Callable[[Sequence[str]], Iterator[Piece]] = lambda names: iter(())  # where a whole piece is slow
+
+    def first_rows_then_all(self, names: Sequence[str]) -> Iterator[Piece]:
+        """For a search that mostly ends at once."""
+        yield from self.first_rows(names)
+        yield from self.pieces(names)
 
     def listing(self) -> str:
         return ", ".join(self.columns[:12]) + (", ..." if len(self.columns) > 12 else "")
