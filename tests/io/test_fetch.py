@@ -7,6 +7,7 @@ import tarfile
 import threading
 from types import SimpleNamespace
 
+import pooch
 import pytest
 
 import jetsurf
@@ -30,11 +31,12 @@ def archive(*entries):
 
 @pytest.fixture
 def host(monkeypatch, tmp_path):
-    state = SimpleNamespace(files={}, parts={}, requests=[], missing_bytes=0, cache=tmp_path / "cache")
+    state = SimpleNamespace(files={}, parts={}, requests=[], agents=[], missing_bytes=0, cache=tmp_path / "cache")
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             state.requests.append(self.path)
+            state.agents.append(self.headers["User-Agent"])
             if (content := state.files.get(self.path[1:])) is None:
                 return self.send_error(404)
             self.send_response(200)
@@ -71,6 +73,16 @@ def test_parts_are_fetched_once_and_then_need_no_network(host, jet_file, command
     assert (len(host.requests), len(host.kept())) == (2, 2)
 
 
+def test_a_download_names_jetsurf_and_leaves_poochs_logger_alone(host, monkeypatch):
+    logger, records = pooch.get_logger(), []
+    monkeypatch.setattr(logger, "level", 5)
+    monkeypatch.setattr(logger, "handle", records.append)
+    host.offer("a", "a.npz", b"content")
+    host.fetch()
+    assert host.agents == [f"jetsurf/{jetsurf.__version__}"]
+    assert (logger.level, records) == (5, [])
+
+
 @pytest.mark.parametrize(("fault", "message"), [("changed", "checksum"), ("cut", "cannot download"), ("gone", "404")])
 def test_a_failed_download_leaves_nothing(host, fault, message):
     host.offer("a", "a.npz", b"content")
@@ -81,7 +93,9 @@ def test_a_failed_download_leaves_nothing(host, fault, message):
     assert not host.kept()
 
 
-@pytest.mark.parametrize("entry", [("../outside", b"x"), ("link", "../outside")])
+@pytest.mark.parametrize(
+    "entry", [("../outside", b"x"), ("link", "../outside"), ("link", "fine.root"), ("again/fine.root", b"y")]
+)
 def test_an_unsafe_archive_leaves_nothing(host, entry):
     host.offer("a", "a.tar", archive(("fine.root", b"x"), entry))
     with pytest.raises(JetsurfError, match="unsafe entry"):

@@ -1,20 +1,26 @@
 """Writes that are whole or absent, locks, and content hashes."""
 
+import errno
 import hashlib
 import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from jetsurf.base import maxima
+from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError, check_format, reading
+from jetsurf.base.progress import say
 
 PathLike = str | os.PathLike[str]
 LOCK = ".lock"
 _UNFINISHED = ".unfinished"
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # as Lustre, NFS and FUSE mounts refuse it
+_LEASE_SECONDS = 60.0
+_RENEWALS_PER_LEASE = 6
 
 
 def as_path(path: PathLike) -> Path:
@@ -67,22 +73,59 @@ def has_content(folder: Path) -> bool:
 
 
 @contextmanager
-def owning(folder: Path) -> Iterator[None]:
-    """Be the only run in `folder`. The system frees the lock when the process dies, however it dies."""
+def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Hold a lock, which frees itself however this process dies. Unless told to wait, refuse a live owner's.
+
+    It is the system's lock or, where there is none, a lease: a file that a thread of its owner keeps renewing.
+    """
     import filelock
 
-    if folder.exists() and not folder.is_dir():
-        raise JetsurfError(f"{folder} is a file; give a folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / LOCK, blocking=False)
+    system_lock = filelock.WindowsFileLock if os.name == "nt" else filelock.UnixFileLock
+    with ExitStack() as held:
+        try:
+            held.enter_context(system_lock(path, blocking=wait, fallback_to_soft=False))
+        except filelock.Timeout:
+            raise _taken(path) from None
+        except OSError as error:
+            if error.errno not in _NO_FLOCK:
+                raise
+            held.enter_context(_leased(path.with_name(f"{path.name}.lease"), wait))
+        yield
+
+
+@contextmanager
+def _leased(path: Path, wait: bool) -> Iterator[None]:
+    import filelock
+
+    renewal = _LEASE_SECONDS / _RENEWALS_PER_LEASE
+    lease = filelock.SoftFileLease(path, lease_duration=_LEASE_SECONDS, heartbeat_interval=renewal)
+    if path.exists():
+        say(f"Waiting to see whether the run that locked {path.parent} still lives ...")
     try:
-        lock.acquire()
+        # Only a whole term without renewal shows that an owner on another node is dead.
+        lease.acquire(timeout=-1 if wait else _LEASE_SECONDS + renewal)
     except filelock.Timeout:
-        raise JetsurfError(f"another run is working in {folder}; wait for it, or choose another folder") from None
+        raise _taken(path) from None
     try:
         yield
     finally:
-        lock.release()
+        if lease.compromise:
+            warn(f"This run lost its lock on {path.parent}, so another may have worked there at the same time.")
+        lease.release()
+
+
+def _taken(lock: Path) -> JetsurfError:
+    return JetsurfError(f"another run is working in {lock.parent}; wait for it, or choose another folder")
+
+
+@contextmanager
+def owning(folder: Path) -> Iterator[None]:
+    """Be the only run in `folder`."""
+    if folder.exists() and not folder.is_dir():
+        raise JetsurfError(f"{folder} is a file; give a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder / LOCK, wait=False):
+        yield
 
 
 def remove_drafts(folder: Path) -> None:

@@ -10,15 +10,16 @@ from importlib.resources import files as package_files
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import filelock
 import pooch
 
 from jetsurf.base import files
-from jetsurf.base.errors import JetsurfError, reading
+from jetsurf.base.errors import JetsurfError
 from jetsurf.base.progress import progress, say
 from jetsurf.base.settings import check_names
+from jetsurf.base.version import __version__
 
 _SECONDS_OF_SILENCE = 60
+_HEADERS = {"User-Agent": f"jetsurf/{__version__}"}  # Zenodo has refused the default of `requests`
 
 
 def catalogue() -> dict[str, Any]:
@@ -44,7 +45,7 @@ def _fetch_part(base: str, folder: Path, file: str, md5: str) -> Path:
     if not target.exists():
         with _workplace(folder, file) as work:
             if not target.exists():  # another process may have fetched it while this one waited
-                download = _download(f"{base}/{file}", md5, work, file)
+                download = _download(f"{base}/{file}", md5, work / file)
                 (_unpack(download, work / "unpacked") if file.endswith(".tar") else download).rename(target)
     return target
 
@@ -54,8 +55,9 @@ def _workplace(folder: Path, file: str) -> Iterator[Path]:
     """A hidden folder for this process alone, emptied of whatever a killed one left."""
     work = folder / f".{file}.partial"
     folder.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(folder / f".{file}.lock"):
+    with files.locked(folder / f".{file}.lock"):
         shutil.rmtree(work, ignore_errors=True)
+        work.mkdir()
         try:
             yield work
         finally:
@@ -79,35 +81,37 @@ class _Bar:
         self.show(1)
 
 
-def _download(url: str, md5: str, work: Path, file: str) -> Path:
+def _download(url: str, md5: str, path: Path) -> Path:
+    """With pooch's downloader alone, since `pooch.retrieve` prints through a logger that is the host's to set."""
     say(f"Download {url} ...")
-    pooch.get_logger().setLevel("WARNING")
-    with progress(file, 1) as update:
-        downloader = pooch.HTTPDownloader(progressbar=_Bar(update), chunk_size=2**20, timeout=_SECONDS_OF_SILENCE)
+    with progress(path.name, 1) as update:
+        download = pooch.HTTPDownloader(_Bar(update), chunk_size=2**20, timeout=_SECONDS_OF_SILENCE, headers=_HEADERS)
         try:
-            return Path(pooch.retrieve(url, f"md5:{md5}", fname=file, path=work, downloader=downloader))
+            download(url, path, None)
         except OSError as error:
             raise JetsurfError(f"cannot download {url}: {str(error)[:200]}") from error
-        except ValueError as error:
-            raise JetsurfError(f"{url} does not have the checksum {md5}; nothing was kept") from error
+    if pooch.file_hash(str(path), "md5") != md5:
+        raise JetsurfError(f"{url} does not have the checksum {md5}; nothing was kept")
+    return path
+
+
+def _plain_file(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
+    """What tarfile's data filter admits, but only plain files, each once and under its bare name."""
+    name = PurePosixPath(tarfile.data_filter(member, folder).name).name
+    if member.isdir():
+        return None
+    if not member.isreg() or member.issparse() or Path(folder, name).exists():
+        raise tarfile.SpecialFileError(member)
+    return tarfile.data_filter(member.replace(name=name), folder)
 
 
 def _unpack(archive: Path, folder: Path) -> Path:
-    """Only plain files come out, under their bare names, so nothing can land outside `folder`."""
     folder.mkdir()
-    with tarfile.open(archive, "r:") as tar:
-        with reading(archive.name):
-            members = [member for member in tar if not member.isdir()]
-        for member in members:
-            path = PurePosixPath(member.name)
-            if (
-                not member.isreg()
-                or member.issparse()
-                or path.is_absolute()
-                or ".." in path.parts
-                or "\\" in member.name
-            ):
-                raise JetsurfError(f"{archive.name} has the unsafe entry {member.name!r}; nothing was kept")
-            with tar.extractfile(member) as source, (folder / path.name).open("xb") as copy:  # type: ignore[union-attr]
-                shutil.copyfileobj(source, copy, 2**22)
+    try:
+        with tarfile.open(archive, "r:") as tar:
+            tar.extractall(folder, filter=_plain_file)
+    except tarfile.FilterError as error:
+        raise JetsurfError(f"{archive.name} has the unsafe entry {error.tarinfo.name!r}; nothing was kept") from None
+    except tarfile.TarError as error:
+        raise JetsurfError(f"{archive.name} is damaged ({error}); nothing was kept") from None
     return folder

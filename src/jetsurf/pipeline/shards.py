@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
-
 from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.progress import say
@@ -75,7 +73,7 @@ class Shards:
     def _merge(self, merge: Callable[[], None]) -> bool:
         missing = [shard for shard in range(self.count) if not self.path(shard).exists()]
         if not missing:
-            with filelock.FileLock(self.folder / files.LOCK):
+            with files.locked(self.folder / files.LOCK):
                 if all(path.exists() for path in self.paths()):
                     merge()
                     shutil.rmtree(self.folder, ignore_errors=True)
