@@ -60,7 +60,7 @@ def _is_marked(line: str) -> bool:
 
 def _comment_test(sample: list[str], separator: str, own: bool) -> Callable[[str], bool]:
     """A marked line is a comment, unless it fits the rows in `sample` with a first cell such as `#top`."""
-    model = _cells(sample[-1], separator) if sample else []
+    model = _cells(sample[len(sample) // 2], separator) if sample else []  # neither a title nor a footer
     starts_with_text = own or (bool(model) and not _NUMBER.fullmatch(model[0]))
 
     def is_comment(line: str) -> bool:
