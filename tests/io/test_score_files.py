@@ -153,6 +153,16 @@ def test_a_file_of_labels_beside_a_file_of_scores(tmp_path, tagged, names):
         assert found.columns == f"score {names[1]}, label {names[0]}"
 
 
+def test_a_file_of_labels_beside_a_table_of_scores(tmp_path, tagged):
+    labels, scores = tagged
+    np.save("a.npy", labels)
+    np.save("chances.npy", np.stack([1 - scores, scores], axis=1))
+    pd.DataFrame({"score": scores, "pt": 500.5}).to_parquet("b.parquet")
+    for name, choice in (("b.parquet", {}), ("b.parquet", {"label": "a.npy"}), ("chances.npy", {"score": "1"})):
+        (found,) = read_files(tmp_path, "a.npy", name, **choice)
+        np.testing.assert_array_equal(found.scores[1], scores[labels == 0])
+
+
 def test_two_files_that_can_be_read_in_two_ways_name_both(tmp_path, tagged):
     labels, scores = tagged
     np.save("a.npy", scores)

@@ -18,7 +18,7 @@ from jetsurf.jets.classes import USUAL_BACKGROUNDS, class_key, merge_classes
 _SIGNAL_WORDS, _BACKGROUND_WORDS = {"signal", "sig"}, {"background", "bkg", "bg"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _File:
     path: Path
     name: str  # as short as tells it from the other files
@@ -31,7 +31,13 @@ class _File:
     def sole_column(self) -> np.ndarray | None:
         columns = self.table.columns
         with reading(self.path):
-            return columns[columns.names[0]] if len(columns.names) == 1 else None
+            return (
+                columns[columns.names[0]] if len(columns.names) == 1 and columns[columns.names[0]].ndim == 1 else None
+            )
+
+    def classes(self) -> tuple[str, ...]:
+        with reading(self.path):
+            return self.table.classes
 
     def one_class(self, pair: Sequence[str] = ()) -> OneClass:
         with reading(self.path):
@@ -47,40 +53,40 @@ def _signal_by_file_name(files: Sequence[_File], choice: Choice) -> int | None:
 
 
 def _label_file(files: Sequence[_File], choice: Choice) -> _File | None:
-    """Among files of one column each, that which holds the others' labels."""
-    columns = [file.sole_column() for file in files]
-    values = [column for column in columns if column is not None and column.ndim == 1]
-    if len(files) < 2 or len(values) < len(files):
-        return None
-    names = [(file.path.stem, file.table.columns.names[0]) for file in files]
-    chosen = [
-        file for file, own in zip(files, names, strict=True) if file.is_called(choice.label) or choice.label in own
-    ]
+    """The file of one column that holds the others' labels: by the option, by its name, or else by its values."""
+    sole = {file: column for file in files if (column := file.sole_column()) is not None}
+    names = {file: (file.path.stem, file.table.columns.names[0]) for file in sole}
+    chosen = [file for file in sole if file.is_called(choice.label) or choice.label in names[file]]
     named = [
         file
-        for file, own, column in zip(files, names, values, strict=True)
-        if column.dtype.kind == "U" or any(LABEL_NAME.fullmatch(plain_name(name)) for name in own)
+        for file, column in sole.items()
+        if column.dtype.kind == "U" or any(LABEL_NAME.fullmatch(plain_name(name)) for name in names[file])
     ]
     for found in (chosen, named):
         if len(found) == 1:
             return found[0]
-    if any(column.dtype.kind not in "biuf" for column in values):
-        return None
     if len(files) == 2 and _signal_by_file_name(files, choice) is not None:
         return None
-    two_valued = [index for index, column in enumerate(values) if has_two_whole_values(column)]
-    if len(two_valued) == 1 and are_labels_of(values[two_valued[0]], values[two_valued[0] - 1].astype(np.float64)):
-        return files[two_valued[0]]
-    return None
+    two_valued = [file for file, column in sole.items() if column.dtype.kind in "biuf" and has_two_whole_values(column)]
+    if len(two_valued) != 1:
+        return None
+    other = next(file for file in files if file is not two_valued[0])
+    fits = not other.classes() and are_labels_of(sole[two_valued[0]], other.one_class().scores)
+    return two_valued[0] if fits else None
 
 
 def _with_labels_from(labels: _File, file: _File, choice: Choice) -> LabelledScores:
+    file.table.choice = replace(choice, label=None)  # --label meant the other file
+    if len(file.classes()) > 1:
+        raise JetsurfError(f"{file.path} has labels of its own; leave out {labels.name}")
     header = labels.table.columns.names[0]  # is_qcd says what its 1 means
     label = next((name for name in (header, labels.path.stem) if plain_name(name).startswith("is_")), "label")
+    scores = file.one_class()
     with reading(f"{labels.path} and {file.path}"):
-        joined = in_memory({label: labels.sole_column(), "score": file.sole_column()})
-        table = ScoreTable(joined, replace(choice, label=label, score="score"))
-        return replace(table.labelled(), columns=f"score {file.name}, label {labels.name}")
+        joined = in_memory({label: labels.sole_column(), "score": scores.scores})
+        found = ScoreTable(joined, replace(choice, label=label, score="score")).labelled()
+    words = f"{scores.columns} in {file.name}" if file.sole_column() is None else f"score {file.name}"
+    return replace(found, columns=f"{words}, label {labels.name}")
 
 
 def _joined(files: Sequence[_File], sides: Sequence[OneClass], names: tuple[str, str]) -> dict[str, LabelledScores]:
@@ -160,13 +166,10 @@ def read_labelled(paths: Sequence[Path], choice: Choice) -> dict[str, LabelledSc
             with reading(path):
                 table = closing.enter_context(open_score_table(path, choice))
             files.append(_File(path, path.name if unique else str(path), table))
-        if labels := _label_file(files, choice):
+        if len(files) > 1 and (labels := _label_file(files, choice)):
             return {file.name: _with_labels_from(labels, file, choice) for file in files if file is not labels}
 
-        counts = []
-        for file in files:
-            with reading(file.path):
-                counts.append(len(file.table.classes))
+        counts = [len(file.classes()) for file in files]
         if len(files) > 1 and set(counts) == {1}:
             return _file_per_labelled_class(files, choice)
         if len(files) == 2 and max(counts) < 2:
