@@ -19,6 +19,7 @@ from jetsurf.io.weights import WEIGHT, dropped_weights
 from jetsurf.jets import Jets, caps, units
 from jetsurf.jets.arrange import Ragged, arrange, as_array, common_counts, pad_together
 from jetsurf.jets.classes import parse_labels
+from jetsurf.jets.extras import parse_per_jet
 from jetsurf.jets.identity import Origin
 
 Columns = Mapping[str, str | int | None]
@@ -47,7 +48,7 @@ def _arrays(piece: Piece, layout: Layout, first: int) -> tuple[Arrays, np.ndarra
     arrays = {name: as_array(column) for name, column in piece.items()}
     ragged = {name: array for name, array in arrays.items() if isinstance(array, Ragged)}
     counts = common_counts(ragged, first) if ragged else None
-    if counts is None or set(ragged) != set(layout.per_constituent):
+    if counts is None or set(ragged) != {*layout.per_constituent, *layout.features.values()}:
         return pad_together(arrays, first), None, counts
     flat = {name: array.values[:, None] if isinstance(array, Ragged) else array for name, array in arrays.items()}
     return flat | {name: np.repeat(flat[name], counts) for name in layout.repeated}, counts, counts
@@ -115,9 +116,9 @@ class Decoder:
                 raise JetsurfError(weights)
             for name, histogram in caps.histograms(jets.multiplicity, jets.label, jets.classes).items():
                 histograms[name] = histograms.get(name, 0) + histogram
-            count, size = count + len(jets), size + sum(values.nbytes for values in jets.columns)
+            count, size = count + len(jets), size + sum(x.nbytes for x in jets.columns_with(jets.features))
             if size <= self.held_bytes:
-                check_fits_in_memory(count, jets.pt.shape[1])
+                check_fits_in_memory(count, jets.pt.shape[1], len(jets.features))
                 held.append(jets)
             else:
                 held.clear()
@@ -135,14 +136,17 @@ class Decoder:
         """The pieces, with the cap that their layout states. The lengths of their stored rows go into `widths`."""
         origins = frozenset(Origin(**origin) for origin in table.description.get("origins", ()))
         first = 0
-        for piece in table.pieces(layout.columns):
+        names = dict.fromkeys([*layout.columns, *layout.features.values(), *layout.per_jet.values()])
+        for piece in table.pieces(list(names)):
             arrays, rows, stored = _arrays(piece, layout, first)
             with np.errstate(all="ignore"):  # arrange names the jet that holds a bad value
                 raw = layout.decode(arrays)
-            columns = arrange(raw.pt, raw.deta, raw.dphi, first, rows, self.unit)
+            features = {name: arrays[column] for name, column in layout.features.items()}
+            columns = arrange(raw.pt, raw.deta, raw.dphi, features, unit=self.unit, first=first, counts=rows)
             classes, label = parse_labels(raw.label, () if raw.label is None else raw.classes, len(columns[0]))
             widths.update(raw.pt.shape[1:] if stored is None else np.unique(stored).tolist())
-            yield Jets.arranged(columns, label, classes, raw.cap).replace(origins=origins)
+            per_jet = parse_per_jet({name: piece[column] for name, column in layout.per_jet.items()}, len(label))
+            yield Jets.arranged(columns, label, classes, raw.cap, features).replace(per_jet=per_jet, origins=origins)
             first += len(label)
         if not first:
             raise JetsurfError("it holds no jets")

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +16,8 @@ from jetsurf.base.seeds import derive_seed
 from jetsurf.jets import Jets, concatenate, units
 from jetsurf.jets.caps import lowest_cap
 from jetsurf.jets.classes import UNLABELLED, class_key, merge_classes
-from jetsurf.jets.identity import Origin, checksum
+from jetsurf.jets.extras import shared_names
+from jetsurf.jets.identity import Origin, checksum, content_ids
 
 CHUNK = 8192
 
@@ -33,6 +34,8 @@ class Census:
     empty: int
     slots: int
     cap: int | None
+    features: tuple[str, ...]  # that all jets have
+    per_jet: dict[str, str]  # likewise, each with its dtype
     origins: frozenset[Origin]
     fingerprint: str  # of the jets' content, classes and order, whatever files or pieces they came in
 
@@ -49,6 +52,24 @@ class Census:
 
     def check_same_unit(self, classes: Sequence[str] | None = None) -> None:
         units.check_same_unit({name: self.scales[name] for name in classes or self.classes})
+
+
+class _ColumnDigests:
+    """A hash of each further column, from a number per jet."""
+
+    def __init__(self) -> None:
+        self.dtypes: dict[str, np.dtype] = {}
+        self._hashes: dict[str, hashlib._Hash] = {}
+        self._name_sets: dict[tuple[str, ...], None] = {}
+
+    def add(self, columns: Mapping[str, np.ndarray]) -> None:
+        self._name_sets[tuple(columns)] = None
+        for name, values in columns.items():
+            self._hashes.setdefault(name, hashlib.sha256()).update(values.tobytes())
+            self.dtypes[name] = np.result_type(self.dtypes.get(name, values.dtype), values.dtype)
+
+    def shared(self) -> dict[str, str]:
+        return {name: self._hashes[name].hexdigest() for name in sorted(shared_names(self._name_sets))}
 
 
 class JetStream:
@@ -88,7 +109,7 @@ class JetStream:
         pieces, jets, slots = [], 0, 0
         for piece in self:
             jets, slots = jets + len(piece), max(slots, piece.pt.shape[1])
-            check_fits_in_memory(jets, slots)
+            check_fits_in_memory(jets, slots, len(piece.features))
             pieces.append(piece)
         if not pieces:
             raise JetsurfError("the input holds no jets")
@@ -103,6 +124,7 @@ class JetStream:
         counts: Counter[str] = Counter()
         sums: Counter[str] = Counter()
         spectra: dict[str, np.ndarray] = {}
+        features, per_jet = _ColumnDigests(), _ColumnDigests()
         classes: tuple[str, ...] = ()
         jets = empty = slots = 0
         caps: set[int | None] = set()
@@ -120,12 +142,14 @@ class JetStream:
             classes = merge_classes([*classes, *piece.classes])
             jets, slots = jets + len(piece), max(slots, int(multiplicity.max()))
             empty += int(np.count_nonzero(multiplicity == 0))
+            features.add({name: content_ids(values) for name, values in piece.features.items()})
+            per_jet.add(piece.per_jet)
             caps.add(piece.cap)
             origins |= piece.origins
         if not jets:
             raise JetsurfError("the input holds no jets")
         present = {name: class_key(name) for name in classes if counts[class_key(name)]}
-        cap = lowest_cap(*caps)
+        cap, further = lowest_cap(*caps), [features.shared(), per_jet.shared()]
         return Census(
             jets=jets,
             counts={name: counts[key] for name, key in present.items()},
@@ -135,8 +159,10 @@ class JetStream:
             empty=empty,
             slots=slots,
             cap=cap,
+            features=tuple(further[0]),
+            per_jet={name: per_jet.dtypes[name].name for name in further[1]},
             origins=frozenset(origins),
-            fingerprint=digest(content.hexdigest(), cap),
+            fingerprint=digest(content.hexdigest(), cap, *(further if any(further) else ())),
         )
 
 
@@ -150,11 +176,11 @@ def report_empty(count: int) -> None:
         warn(f"{count:,} jets have no constituents. They keep their rows, are not trained on, and score NaN.")
 
 
-def check_fits_in_memory(jets: int, slots: int) -> None:
+def check_fits_in_memory(jets: int, slots: int, features: int = 0) -> None:
     if not hasattr(os, "sysconf"):
         return
-    # Three float32 arrays, held twice while the pieces are joined.
-    needed, memory = 24 * jets * slots, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    # Three float32 arrays and the features, held twice while the pieces are joined.
+    needed, memory = 2 * 4 * (3 + features) * jets * slots, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if needed > memory:
         raise JetsurfError(
             f"{jets:,} jets of up to {slots} constituents do not fit in this machine's {memory / 2**30:.0f} GB; "

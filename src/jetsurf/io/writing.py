@@ -3,7 +3,7 @@
 Every exported jet lies along η = φ = 0 and has massless constituents, whatever its class and source.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError
 from jetsurf.io.layouts.omnilearn import EXACT_PT
+from jetsurf.io.layouts.own import stored_names
 from jetsurf.io.stream import CHUNK, Census, JetStream
 from jetsurf.io.tables.table import DESCRIPTION_KEY, dump_description
 from jetsurf.jets import Jets, kinematics
@@ -20,7 +21,18 @@ from jetsurf.jets.arrange import Ragged
 from jetsurf.jets.classes import JETCLASS_LABELS, class_key
 
 Columns = dict[str, np.ndarray | Ragged]
-PerJet = Mapping[str, np.ndarray]
+
+
+def _further_columns(jets: Jets, census: Census) -> dict[str, np.ndarray]:
+    """The padded features and the values per jet, by their names in a file."""
+    features, per_jet = stored_names("part", census.features), stored_names("jet", census.per_jet)
+    columns = {column: jets.features[name] for name, column in features.items()}
+    return columns | {column: jets.per_jet[name].astype(census.per_jet[name]) for name, column in per_jet.items()}
+
+
+def _with_further_lists(columns: Columns, jets: Jets, census: Census) -> Columns:
+    further = _further_columns(jets, census).items()
+    return columns | {name: Ragged(x[jets.mask], jets.multiplicity) if x.ndim == 2 else x for name, x in further}
 
 
 def _compact_columns(jets: Jets, classes: Sequence[str]) -> Columns:
@@ -101,14 +113,9 @@ def _write_omnilearned(path: Path, pieces: Iterator[Jets], census: Census, descr
             log_pt[jets.pt == 1] = 1e-7  # their loader takes ln pT = 0 for padding
             data[rows] = np.stack([jets.deta, jets.dphi, log_pt, log_pt + np.log(np.cosh(jets.deta))], axis=2)
             exact_pt[rows], label[rows] = jets.pt, jets.labels_in(census.classes)
+            for name, values in _further_columns(jets, census).items():
+                file.require_dataset(name, (census.jets, *values.shape[1:]), values.dtype)[rows] = values
             start = rows.stop
-
-
-def _jetclass_pieces(pieces: Iterator[Jets], classes: Sequence[str], per_jet: PerJet) -> Iterator[Columns]:
-    start = 0
-    for jets in pieces:
-        yield jetclass_columns(jets, classes) | {name: x[start : start + len(jets)] for name, x in per_jet.items()}
-        start += len(jets)
 
 
 _JETCLASS_WRITERS = {".parquet": write_parquet_pieces, ".root": _write_root}
@@ -126,25 +133,21 @@ def write(
     *,
     overwrite: bool = False,
     compact: bool = False,
-    per_jet: PerJet | None = None,
     **notes: Any,
 ) -> None:
-    """Write in the format that the name's ending gives. `notes` join the description stored in the file.
-
-    `per_jet` are further columns beside JetClass's.
-    """
+    """Write in the format that the name's ending gives. `notes` join the description stored in the file."""
     path = files.as_path(path)
     check_ending(path)
     files.refuse_existing(path, overwrite)
     source = JetStream.of(jets) if isinstance(jets, Jets) else jets
     census = source.census
     origins = [asdict(origin) for origin in sorted(census.origins)]
+    notes |= {key: list(names) for key, names in (("features", census.features), ("per_jet", census.per_jet)) if names}
     description = dump_description({"classes": census.classes, "cap": census.cap, "origins": origins, **notes})
     with files.atomic(path, overwrite=overwrite) as draft:
         pieces = source.in_blocks(2 * CHUNK)
-        if compact:
-            write_parquet_pieces(draft, (_compact_columns(jets, census.classes) for jets in pieces), description)
-        elif writer := _JETCLASS_WRITERS.get(path.suffix.lower()):
-            writer(draft, _jetclass_pieces(pieces, census.classes, per_jet or {}), description)
+        if writer := write_parquet_pieces if compact else _JETCLASS_WRITERS.get(path.suffix.lower()):
+            columns = _compact_columns if compact else jetclass_columns
+            writer(draft, (_with_further_lists(columns(x, census.classes), x, census) for x in pieces), description)
         else:
             _write_omnilearned(draft, pieces, census, description)

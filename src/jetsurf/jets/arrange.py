@@ -7,6 +7,7 @@ import numpy as np
 
 from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
+from jetsurf.jets.extras import check_column_names
 from jetsurf.jets.kinematics import wrap
 from jetsurf.jets.units import in_gev
 
@@ -85,34 +86,52 @@ def check_values(good: np.ndarray, what: str, first: int, counts: np.ndarray | N
 
 
 def arrange(
-    pt: Any, deta: Any, dphi: Any, first: int = 0, counts: np.ndarray | None = None, unit: str | None = None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    pt: Any,
+    deta: Any,
+    dphi: Any,
+    features: Mapping[str, Any] | None = None,
+    *,
+    unit: str | None = None,
+    first: int = 0,
+    counts: np.ndarray | None = None,
+) -> list[np.ndarray]:
     """Checked float32 copies in falling pT, with Δφ in [-π, π] and zeros after the last constituent.
 
-    With each jet's `counts`, the columns have one row per constituent, which spares the work on padding.
+    They are pT, Δη, Δφ, and then the `features`. With each jet's `counts`, the given columns have one row per
+    constituent, which spares the work on padding.
     """
-    columns = pad_together({"pt": pt, "deta": deta, "dphi": dphi}, first)
-    check_constituents(columns)
-    columns["pt"] = in_gev(columns["pt"], unit)
+    features = features or {}
+    check_column_names(features)
+    given = {"pt": pt, "deta": deta, "dphi": dphi, **features}
+    padded = pad_together(given, first)
+    check_constituents(padded)
+    padded["pt"] = in_gev(padded["pt"], unit)
     with np.errstate(over="ignore"):
-        pt, deta, dphi = (columns[name].astype(np.float32, copy=False) for name in ("pt", "deta", "dphi"))
+        pt, *others = (padded[name].astype(np.float32, copy=False) for name in given)
     check_values(np.isfinite(pt), "a pT that is NaN or infinite", first, counts)
     check_values(pt >= 0, "a negative pT", first, counts)
     if not (mask := pt > 0).all():
-        deta, dphi = np.where(mask, deta, 0), np.where(mask, dphi, 0)
+        others = [np.where(mask, values, 0) for values in others]
     # Adding zero turns -0.0 into 0.0, so that equal jets have equal bytes.
-    pt, deta, dphi = (values + np.float32(0) for values in (pt, deta, dphi))
+    pt, deta, dphi, *others = (values + np.float32(0) for values in (pt, *others))
     check_values(np.isfinite(deta) & np.isfinite(dphi), "an angle that is NaN or infinite", first, counts)
     check_values(np.abs(deta) <= maxima.DELTA_ETA, f"a |Δη| above {maxima.DELTA_ETA}", first, counts)
-    dphi = wrap(dphi)
+    for name, values in zip(features, others, strict=True):
+        check_values(np.isfinite(values), f"a {name} that is NaN or infinite", first, counts)
+    columns = [pt, deta, wrap(dphi), *others]
     if counts is not None:
-        pt, deta, dphi = _padded((values[:, 0] for values in (pt, deta, dphi)), counts)
+        columns = list(_padded((values[:, 0] for values in columns), counts))
+    _sort(dict(zip(given, columns, strict=True)))
+    slots = int(np.count_nonzero(columns[0].max(axis=0, initial=0)))
+    return [values[:, :slots] for values in columns]
 
+
+def _sort(columns: Mapping[str, np.ndarray]) -> None:
+    """Into falling pT, in place. The angles and then the features break ties, so the order in a file never matters."""
+    pt = columns["pt"]
     rows = np.flatnonzero(((pt[:, 1:] >= pt[:, :-1]) & (pt[:, 1:] > 0)).any(axis=1))
     if len(rows):
-        # The angles break ties in pT, so that no result depends on the order in a file.
-        order = np.lexsort((dphi[rows], deta[rows], -pt[rows]), axis=1)
-        for values in (pt, deta, dphi):
+        tie_breakers = ["deta", "dphi", *sorted(columns.keys() - {"pt", "deta", "dphi"})]
+        order = np.lexsort([*(columns[name][rows] for name in reversed(tie_breakers)), -pt[rows]], axis=1)
+        for values in columns.values():
             values[rows] = np.take_along_axis(values[rows], order, axis=1)
-    slots = int(np.count_nonzero(pt.max(axis=0, initial=0)))
-    return pt[:, :slots], deta[:, :slots], dphi[:, :slots]

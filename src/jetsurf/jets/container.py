@@ -1,7 +1,7 @@
 """`Jets`: constituents and classes in memory."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from jetsurf.base.settings import whole_number
 from jetsurf.jets import caps, kinematics, units
 from jetsurf.jets.arrange import arrange
 from jetsurf.jets.classes import UNLABELLED, class_index, merge_classes, parse_labels, translate_labels
+from jetsurf.jets.extras import parse_per_jet, shared_names
 from jetsurf.jets.identity import Origin, content_ids
 
 
@@ -21,6 +22,7 @@ class Jets:
     `label` is one class name for all, a name per jet, or an index into `classes` per jet.
     Without a `cap`, it is the multiplicity at which the jets of a class pile up, if there is one.
     `unit` is that of pT, "GeV" or "MeV". Without it, what cannot be GeV is refused.
+    `features` are further columns per constituent, given like `pt`, and `per_jet` further numbers per jet.
 
     >>> jets = Jets([[20.0, 90.0], [50.0]], [[0.1, 0.0], [0.0]], [[0.2, 0.0], [0.0]], label=["top", "qcd"])
     >>> jets["top"].pt
@@ -28,6 +30,8 @@ class Jets:
 
     Attributes:
         pt, deta, dphi: float32, (jets, slots), in falling pT (GeV), and zero where `mask` is false.
+        features: by name, arrays like `pt`, whose entries stay with their constituents.
+        per_jet: by name, 64-bit numbers, (jets,).
         classes, label: class names, and an index into them per jet (-1 where a jet has none).
         cap: the number of leading constituents that jets were cut to, or None where they are whole.
         origins: the densities that these jets were sampled from, if any.
@@ -43,9 +47,12 @@ class Jets:
         cap: int | None = None,
         *,
         unit: str | None = None,
+        features: Mapping[str, Any] | None = None,
+        per_jet: Mapping[str, Any] | None = None,
     ) -> None:
         units.check_unit(unit)
-        self.pt, self.deta, self.dphi = arrange(pt, deta, dphi, unit=unit)
+        self._set_constituents(arrange(pt, deta, dphi, features, unit=unit), features or ())
+        self.per_jet = parse_per_jet(per_jet or {}, len(self))
         if unit is None:
             units.check_is_gev(self.pt)
         self.classes, self.label = parse_labels(label, classes, len(self.pt))
@@ -57,12 +64,26 @@ class Jets:
 
     @classmethod
     def arranged(
-        cls, columns: Iterable[np.ndarray], label: np.ndarray, classes: tuple[str, ...], cap: int | None
+        cls,
+        columns: Iterable[np.ndarray],
+        label: np.ndarray,
+        classes: tuple[str, ...],
+        cap: int | None,
+        features: Iterable[str] = (),
     ) -> Self:
-        """Wrap (pT, Δη, Δφ) that `arrange` has already seen."""
+        """Wrap what `arrange` has already seen: pT, Δη, Δφ, and then the `features` with these names."""
         jets = cls.__new__(cls)
-        jets.pt, jets.deta, jets.dphi = columns
-        jets.label, jets.classes, jets.cap, jets.origins = label, classes, cap, frozenset()
+        jets._set_constituents(columns, features)
+        jets.label, jets.classes, jets.cap, jets.per_jet, jets.origins = label, classes, cap, {}, frozenset()
+        return jets
+
+    def _set_constituents(self, columns: Iterable[np.ndarray], features: Iterable[str]) -> None:
+        self.pt, self.deta, self.dphi, *others = columns
+        self.features = dict(zip(features, others, strict=True))
+
+    def _map_constituents(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
+        jets = copy.copy(self)
+        jets._set_constituents(map(change, self.columns_with(self.features)), self.features)
         return jets
 
     def replace(self, **attributes: Any) -> Self:
@@ -73,6 +94,9 @@ class Jets:
     @property
     def columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.pt, self.deta, self.dphi
+
+    def columns_with(self, features: Iterable[str]) -> list[np.ndarray]:
+        return [*self.columns, *(self.features[name] for name in features)]
 
     @property
     def mask(self) -> np.ndarray:
@@ -89,7 +113,7 @@ class Jets:
 
     @property
     def ids(self) -> np.ndarray:
-        """A 64-bit hash of each jet's constituents."""
+        """A 64-bit hash of each jet's pT, Δη and Δφ, so further columns never move a jet across a split."""
         return content_ids(*self.columns)
 
     @property
@@ -112,7 +136,8 @@ class Jets:
             return chosen.replace(classes=(self.classes[index],), label=np.zeros_like(chosen.label))
         if isinstance(key, int | np.integer):
             key = [key]
-        return self.replace(pt=self.pt[key], deta=self.deta[key], dphi=self.dphi[key], label=self.label[key])
+        per_jet = {name: values[key] for name, values in self.per_jet.items()}
+        return self._map_constituents(lambda values: values[key]).replace(label=self.label[key], per_jet=per_jet)
 
     def leading(self, count: int) -> Self:
         """The `count` hardest constituents of each jet."""
@@ -122,8 +147,13 @@ class Jets:
     def with_slots(self, slots: int) -> Self:
         """Cut or pad the arrays to a width."""
         extra = slots - self.pt.shape[1]
-        pt, deta, dphi = (np.pad(x, ((0, 0), (0, extra))) if extra > 0 else x[:, :slots] for x in self.columns)
-        return self.replace(pt=pt, deta=deta, dphi=dphi)
+        return self._map_constituents(lambda x: np.pad(x, ((0, 0), (0, extra))) if extra > 0 else x[:, :slots])
+
+    def with_kinematics(self, pt: np.ndarray, deta: np.ndarray, dphi: np.ndarray) -> Self:
+        """The same jets with other (pT, Δη, Δφ) in each slot, sorted anew. No density made these."""
+        jets = self.replace(origins=frozenset())
+        jets._set_constituents(arrange(pt, deta, dphi, self.features), self.features)
+        return jets
 
     def labels_in(self, classes: Sequence[str]) -> np.ndarray:
         """Each jet's index into other `classes`, or -1 where its class is not among them."""
@@ -137,18 +167,21 @@ class Jets:
 
 
 def concatenate(parts: Sequence[Jets]) -> Jets:
-    """Join jets whose classes and padding may differ."""
+    """Join jets whose classes and padding may differ. They keep the further columns that all have."""
     if len(parts) == 1:
         return parts[0]
     classes = merge_classes(name for part in parts for name in part.classes)
     shape = sum(map(len, parts)), max(part.pt.shape[1] for part in parts)
-    columns = [np.zeros(shape, np.float32) for _ in range(3)]
+    features = shared_names([part.features for part in parts])
+    columns = [np.zeros(shape, np.float32) for _ in parts[0].columns_with(features)]
     start = 0
     for part in parts:
-        for joined, values in zip(columns, part.columns, strict=True):
+        for joined, values in zip(columns, part.columns_with(features), strict=True):
             joined[start : start + len(part), : values.shape[1]] = values
         start += len(part)
     label = np.concatenate([part.labels_in(classes) for part in parts])
     cap = caps.lowest_cap(*(part.cap for part in parts))
     origins = frozenset(origin for part in parts for origin in part.origins)
-    return Jets.arranged(columns, label, classes, cap).replace(origins=origins)
+    names = shared_names([part.per_jet for part in parts])
+    per_jet = {name: np.concatenate([part.per_jet[name] for part in parts]) for name in names}
+    return parts[0].arranged(columns, label, classes, cap, features).replace(per_jet=per_jet, origins=origins)

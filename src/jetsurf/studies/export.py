@@ -24,8 +24,6 @@ from jetsurf.pipeline.store import MARKER
 from jetsurf.studies.execution import RESULTS, RESULTS_FORMAT, open_stages
 from jetsurf.studies.surrogate import Surrogate
 
-LOG_RATIO = "jet_log_ratio"
-
 
 def _blocks(count: int) -> Iterator[tuple[slice, np.ndarray]]:
     """Rows of each class, and the order that mixes them: loaders that read a file in pieces would not."""
@@ -41,11 +39,11 @@ def _mixed(sides: Sequence[np.ndarray]) -> np.ndarray:
 def _write_jets(sample: Sample, truth: LabelledScores, out: Path) -> None:
     def pieces() -> Iterator[Jets]:
         sides = (sample.only(name).jets.in_blocks(CHUNK) for name in truth.names)
-        for (_, order), *both in zip(_blocks(len(truth.scores[0])), *sides, strict=True):
-            yield concatenate(both)[order]
+        for (rows, order), *both in zip(_blocks(len(truth.scores[0])), *sides, strict=True):
+            jets, log_ratio = concatenate(both), np.concatenate([side[rows] for side in truth.scores])
+            yield jets.replace(per_jet={"log_ratio": log_ratio, "id": jets.ids})[order]
 
-    assert truth.ids is not None
-    write(JetStream(pieces), out, overwrite=True, per_jet={LOG_RATIO: _mixed(truth.scores), JET_ID: _mixed(truth.ids)})
+    write(JetStream(pieces), out, overwrite=True)
 
 
 def _write_truth(truth: LabelledScores, out: Path) -> None:

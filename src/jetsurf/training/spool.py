@@ -2,7 +2,8 @@
 
 import math
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,12 +21,40 @@ _FORMAT = 1
 _FILES = ("train.rows", "validation.rows")
 
 
-class Rows:
-    """A file of float32 rows: `cap` each of pT, Δη and Δφ, and then the label."""
+@dataclass(frozen=True)
+class RowFormat:
+    """A jet as float32 words: `cap` each of pT, Δη, Δφ and the features; two for each value per jet; the label."""
 
-    def __init__(self, path: Path, classes: Sequence[str], cap: int) -> None:
-        self.path, self.classes, self.cap = path, tuple(classes), cap
-        self.width = 3 * cap + 1
+    classes: Sequence[str]
+    cap: int
+    features: Sequence[str] = ()
+    per_jet: Mapping[str, str] = field(default_factory=dict)  # each with its 64-bit dtype
+
+    @property
+    def width(self) -> int:
+        return (3 + len(self.features)) * self.cap + 2 * len(self.per_jet) + 1
+
+    def rows(self, jets: Jets) -> np.ndarray:
+        constituents = jets.with_slots(self.cap).columns_with(self.features)
+        per_jet = [jets.per_jet[name].astype(dtype)[:, None].view(np.float32) for name, dtype in self.per_jet.items()]
+        return np.concatenate([*constituents, *per_jet, jets.label[:, None]], axis=1, dtype=np.float32)
+
+    def jets(self, rows: np.ndarray) -> Jets:
+        count = 3 + len(self.features)
+        constituents, words = np.split(rows[:, :-1], [count * self.cap], axis=1)
+        per_jet = {
+            name: words[:, 2 * at : 2 * at + 2].copy().view(dtype)[:, 0]
+            for at, (name, dtype) in enumerate(self.per_jet.items())
+        }
+        columns, label = np.split(constituents, count, axis=1), rows[:, -1].astype(np.int32)
+        return Jets.arranged(columns, label, tuple(self.classes), self.cap, self.features).replace(per_jet=per_jet)
+
+
+class Rows:
+    """A file of jets in one `RowFormat`."""
+
+    def __init__(self, path: Path, row_format: RowFormat) -> None:
+        self.path, self.width, self.jets = path, row_format.width, row_format.jets
         self.count = path.stat().st_size // (4 * self.width)
 
     def read(self, starts: Sequence[int], length: int) -> np.ndarray:
@@ -40,9 +69,6 @@ class Rows:
                 filled += count
         return rows[:filled]
 
-    def jets(self, rows: np.ndarray) -> Jets:
-        return Jets.arranged(np.split(rows[:, :-1], 3, axis=1), rows[:, -1].astype(np.int32), self.classes, self.cap)
-
     def in_order(self, size: int) -> Iterator[Jets]:
         for start in range(0, self.count, size):
             yield self.jets(self.read([start], size))
@@ -53,7 +79,8 @@ class Spool:
 
     def __init__(self, folder: Path) -> None:
         index = files.read_versioned(folder / "index.json", _FORMAT)
-        self.train, self.validation = (Rows(folder / name, index["classes"], index["cap"]) for name in _FILES)
+        row_format = RowFormat(**{each.name: index[each.name] for each in fields(RowFormat) if each.name in index})
+        self.train, self.validation = (Rows(folder / name, row_format) for name in _FILES)
         self.multiplicities = np.array(index["multiplicities"])
 
 
@@ -62,6 +89,7 @@ def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSet
     if (folder / "index.json").exists():
         return
     classes = source.census.classes
+    row_format = RowFormat(classes, cap, source.census.features, source.census.per_jet)
     wanted = [
         min(settings.validation_jets, math.ceil(settings.validation_fraction * count))
         for count in source.census.counts.values()
@@ -74,8 +102,7 @@ def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSet
     split_ids = find_copies(source.leading(cap)).split_ids
 
     def append(file: BinaryIO, jets: Jets) -> None:
-        rows = np.concatenate([*jets.with_slots(cap).columns, jets.label[:, None]], axis=1, dtype=np.float32)
-        file.write(rows.tobytes())
+        file.write(row_format.rows(jets).tobytes())
 
     def train_on(jets: Jets) -> None:
         append(train, jets)
@@ -91,7 +118,7 @@ def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSet
         highest_uniform[label] = np.sort(uniforms)[: wanted[label]][-1]
         kept = uniforms <= highest_uniform[label]
         with files.atomic(waiting[label]) as fewer, fewer.open("wb") as file:
-            for index, jets in enumerate(Rows(waiting[label], classes, cap).in_order(CHUNK)):
+            for index, jets in enumerate(Rows(waiting[label], row_format).in_order(CHUNK)):
                 stays = kept[index * CHUNK : (index + 1) * CHUNK]
                 train_on(jets[~stays])
                 append(file, jets[stays])
@@ -118,5 +145,6 @@ def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSet
             with path.open("rb") as file:
                 shutil.copyfileobj(file, validation)
             path.unlink()
-    index = {"format": _FORMAT, "classes": classes, "cap": cap, "multiplicities": multiplicities.tolist()}
+    described = {name: value for name, value in asdict(row_format).items() if value}
+    index = {"format": _FORMAT, **described, "multiplicities": multiplicities.tolist()}
     files.write_json(folder / "index.json", index)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jetsurf.io.layouts import columns, jetnet, momenta, omnilearn
 from jetsurf.io.layouts.layout import Layout
+from jetsurf.io.layouts.own import with_own_columns
 from jetsurf.io.tables.table import Table
 
 RECOGNISERS = (
@@ -18,6 +19,5 @@ RECOGNISERS = (
 
 
 def recognise(table: Table, path: Path | None, mapping: Mapping[str, str | int] | None) -> Layout | None:
-    if mapping:
-        return columns.by_names(table, path, mapping)
-    return next(filter(None, (recogniser(table, path) for recogniser in RECOGNISERS)), None)
+    candidates = [columns.by_names(table, path, mapping)] if mapping else (each(table, path) for each in RECOGNISERS)
+    return next((with_own_columns(layout, table) for layout in candidates if layout), None)

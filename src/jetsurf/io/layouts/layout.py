@@ -1,7 +1,7 @@
 """What a layout gives the reader."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -37,6 +37,9 @@ class Layout:
     # `decode` then also takes them with one row per constituent.
     per_constituent: Sequence[str] = ()
     repeated: Sequence[str] = ()
+    # The columns that become `Jets.features` and `Jets.per_jet`, by their names there.
+    features: Mapping[str, str] = field(default_factory=dict)
+    per_jet: Mapping[str, str] = field(default_factory=dict)
 
 
 def about_axis(
