@@ -48,7 +48,11 @@ def _arrays(piece: Piece, layout: Layout, first: int) -> tuple[Arrays, np.ndarra
     arrays = {name: as_array(column) for name, column in piece.items()}
     ragged = {name: array for name, array in arrays.items() if isinstance(array, Ragged)}
     counts = common_counts(ragged, first) if ragged else None
-    if counts is None or set(ragged) != {*layout.per_constituent, *layout.features.values()}:
+    if (
+        counts is None
+        or not layout.per_constituent
+        or set(ragged) != {*layout.per_constituent, *layout.features.values()}
+    ):
         return pad_together(arrays, first), None, counts
     flat = {name: array.values[:, None] if isinstance(array, Ragged) else array for name, array in arrays.items()}
     return flat | {name: np.repeat(flat[name], counts) for name in layout.repeated}, counts, counts

@@ -81,10 +81,10 @@ class Jets:
         self.pt, self.deta, self.dphi, *others = columns
         self.features = dict(zip(features, others, strict=True))
 
-    def _map_constituents(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
-        jets = copy.copy(self)
-        jets._set_constituents(map(change, self.columns_with(self.features)), self.features)
-        return jets
+    def _map_constituents(self, change: Callable[[np.ndarray], np.ndarray], **attributes: Any) -> Self:
+        pt, deta, dphi = map(change, self.columns)
+        features = {name: change(values) for name, values in self.features.items()}
+        return self.replace(pt=pt, deta=deta, dphi=dphi, features=features, **attributes)
 
     def replace(self, **attributes: Any) -> Self:
         jets = copy.copy(self)
@@ -137,7 +137,7 @@ class Jets:
         if isinstance(key, int | np.integer):
             key = [key]
         per_jet = {name: values[key] for name, values in self.per_jet.items()}
-        return self._map_constituents(lambda values: values[key]).replace(label=self.label[key], per_jet=per_jet)
+        return self._map_constituents(lambda values: values[key], label=self.label[key], per_jet=per_jet)
 
     def leading(self, count: int) -> Self:
         """The `count` hardest constituents of each jet."""

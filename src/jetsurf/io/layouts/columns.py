@@ -114,6 +114,10 @@ def _is_flipped(table: Table, places: Mapping[str, Place]) -> bool:
     """
     if "pz" not in places or table.description:
         return True
+    if axis := places.get("jet_eta"):  # one short column may spare a search through all
+        sides = (_take(pad_together(piece), axis) for piece in table.first_rows_then_all([axis[0]]))
+        if not any((side < 0).any() for side in sides):
+            return True
     roles = [role for role in ("pt", "px", "py", "pz", "deta", "mask", "jet_eta") if role in places]
     names = list(dict.fromkeys(places[role][0] for role in roles))
     for piece in table.first_rows_then_all(names):
@@ -122,9 +126,11 @@ def _is_flipped(table: Table, places: Mapping[str, Place]) -> bool:
         check_constituents({role: x for role, x in values.items() if role in _PARTICLE_ROLES})
         with np.errstate(all="ignore"):
             values = _masked(values)
+            backward = np.flatnonzero(_side(values) < 0)[:PROBED_JETS]
+            values = {role: x[backward] for role, x in values.items()}
             pt = _pt(values)
             eta, deta = (np.ma.masked_where(~(pt > 0), x) for x in (np.arcsinh(values["pz"] / pt), values["deta"]))
-            covariance = (eta.anom(axis=1) * deta.anom(axis=1)).sum(axis=1).filled(0)[_side(values) < 0]
+            covariance = (eta.anom(axis=1) * deta.anom(axis=1)).sum(axis=1).filled(0)
         if votes := np.count_nonzero(covariance < 0) - np.count_nonzero(covariance > 0):
             return bool(votes > 0)
     return True
