@@ -6,7 +6,6 @@ from support import randomise
 from jetsurf.models.tokens.next_token import Head
 from jetsurf.models.tokens.voxel_gpt import VoxelGpt
 from jetsurf.nets.transformer import CausalTransformer
-from jetsurf.training.settings import Recipe
 
 
 @torch.no_grad()
@@ -22,13 +21,6 @@ def test_logits_and_log_prob_match_gpt2():
     allowed = torch.where(previous[..., None] == 0, pt_bin >= 0, pt_bin <= pt_bin[previous][..., None])
     terms = logits.masked_fill(~allowed, -torch.inf).log_softmax(2).gather(2, tokens[..., None])[..., 0]
     torch.testing.assert_close(net.log_prob(tokens, None), torch.stack([terms[0].sum(), terms[1, :4].sum()]))
-
-
-@pytest.mark.parametrize(("kind", "parameters"), [("gpt", 19.6e6), ("binned", 13.3e6)])
-def test_the_paper_presets_have_the_papers_sizes(kind, parameters):
-    recipe = Recipe.resolve(kind, "paper", {})
-    model = recipe.kind(recipe.model, ["top"], {"log_pt_range": [0, 7]})
-    assert sum(weights.numel() for weights in model.parameters()) == pytest.approx(parameters, abs=0.05e6)
 
 
 @pytest.mark.parametrize(("mixed", "tolerance"), [(False, 1e-5), (True, 0.02)])

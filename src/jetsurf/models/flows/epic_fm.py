@@ -46,6 +46,7 @@ class EpicFm(Flow):
             "schedule": "plateau",
             "patience": 50,
             "validation_fraction": 0.2,
+            "validation_jets": 2_000_000,  # of SURF's 10 million a class
         },
     }
 

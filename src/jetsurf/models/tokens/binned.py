@@ -34,5 +34,7 @@ class Binned(Gpt):
             "learning_rate": 5e-4,
             "schedule": "cosine",
             "final_rate": 2e-3,
+            "validation_fraction": 0.25,  # 200,000 jets beside 600,000 for training
+            "validation_jets": 200_000,
         },
     }

@@ -40,6 +40,7 @@ class Gpt(TokenModel, Density):
             "decay_end": 2 / 3,
             "final_rate": 0.1,
             "validation_fraction": 0.2,
+            "validation_jets": 2_000_000,  # of SURF's 10 million a class
         },
     }
 
