@@ -38,7 +38,7 @@ class Density(Model):
     """
 
     noun = "density"
-    uniforms_per_constituent: int
+    uniforms_per_constituent = 4  # for three coordinates and the multiplicity
     has_top_k = False
     top_k: int | None = None
 

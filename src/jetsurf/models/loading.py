@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from jetsurf.base import files
+from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.settings import check_names
 from jetsurf.models.model import Model
@@ -22,6 +23,9 @@ def _build(description: dict[str, Any], changes: Mapping[str, Any]) -> Model:
         raise JetsurfError(f"no setting of a trained {kind.kind} can change")
     check_names(changes, kind.adjustable, "setting of a trained model")
     settings = kind.Settings.parse(description["settings"] | dict(changes))
+    now = kind.code_version()
+    if "code" in now and description.get("code", now) != now:
+        warn(f"{kind.__name__} has changed since this model was stored, so its old weights now run in other code.")
     wrapped = {name: _build(inner, {}) for name, inner in description.get("wrapped", {}).items()}
     model = build(kind, settings, description["classes"], description["statistics"], **wrapped)
     model.record = description["training"]

@@ -16,6 +16,7 @@ from jetsurf.base import maxima
 from jetsurf.base.files import PathLike, as_path, digest
 from jetsurf.base.settings import Settings
 from jetsurf.base.version import __version__
+from jetsurf.models.code_hash import hash_class
 from jetsurf.models.storage import FORMAT, write_model
 
 Batch = dict[str, Tensor]
@@ -43,7 +44,7 @@ class Model(nn.Module):
     noun: ClassVar[str] = "model"  # what messages call such a model
     Settings: ClassVar[type[ModelSettings]] = ModelSettings
     presets: ClassVar[dict[str, dict[str, Any]]] = {"small": {"steps": 1000}}  # model and training settings together
-    code: ClassVar[tuple[str, ...]] = ()  # for a user's own class, a hash of its methods
+    revision: ClassVar[int] = 1  # to be raised when training, sampling or scoring changes, which renews cached stages
     adjustable: ClassVar[tuple[str, ...]] = ()  # settings that may change after training
 
     def __init__(
@@ -69,6 +70,20 @@ class Model(nn.Module):
     def rough_size(cls, settings: Any, classes: int) -> int:
         """About how many parameters the model would have."""
         return 0
+
+    @classmethod
+    def code_version(cls) -> dict[str, Any]:
+        """What cache keys and fingerprints hold of the code: hashes of a user's own class, and a raised revision."""
+        return hash_class(cls, Model) | ({} if cls.revision == 1 else {"revision": cls.revision})
+
+    def typical_leading_pt(self) -> float | None:
+        """That of its training jets, by which jets in another unit are refused. None if it is not known."""
+        wrapped = (model.typical_leading_pt() for model in self.wrapped_models.values())
+        return self.record.get("leading_pt") or self.estimate_leading_pt() or next(filter(None, wrapped), None)
+
+    def estimate_leading_pt(self) -> float | None:
+        """Roughly, from the statistics or the settings, for a model whose record does not have it."""
+        return None
 
     def scoring_batch(self) -> int:
         """How many jets to evaluate at once."""
@@ -101,12 +116,13 @@ class Model(nn.Module):
 
     @cached_property
     def fingerprint(self) -> str:
-        """Identifies the distribution or score: it covers the weights, the statistics and every setting."""
+        """Identifies the distribution or score: it covers the weights, statistics, settings and code."""
         weights = hashlib.sha256()
         for _, tensor in sorted(self.state_dict().items()):
             weights.update(tensor.cpu().contiguous().numpy().data)
-        own = self.kind, self.settings.changed(), self.classes, self.statistics, weights.hexdigest(), *self.code
-        return digest(*own, *(model.fingerprint for _, model in sorted(self.wrapped_models.items())))
+        own = self.kind, self.settings.changed(), self.classes, self.statistics, weights.hexdigest()
+        wrapped = [model.fingerprint for _, model in sorted(self.wrapped_models.items())]
+        return digest(*own, *self.code_version().values(), *wrapped)
 
     def describe(self) -> dict[str, Any]:
         """All that is stored but the weights."""
@@ -114,6 +130,7 @@ class Model(nn.Module):
             "format": FORMAT,
             "jetsurf": __version__,
             "kind": self.kind,
+            "code": self.code_version(),
             "classes": self.classes,
             "settings": self.settings.model_dump(mode="json"),
             "statistics": self.statistics,

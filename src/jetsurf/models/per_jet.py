@@ -10,6 +10,7 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.base.progress import progress
 from jetsurf.jets import Jets
 from jetsurf.models.model import Model
+from jetsurf.models.pt_scale import check_pt_scale
 
 
 def per_jet(model: Model, jets: Jets, compute: Callable[[Jets], Tensor | np.ndarray], empty: float) -> np.ndarray:
@@ -22,6 +23,8 @@ def per_jet(model: Model, jets: Jets, compute: Callable[[Jets], Tensor | np.ndar
             "it would take a cut jet for one that ends there"
         )
     jets = jets.leading(model.cap)
+    if trained_leading_pt := model.typical_leading_pt():
+        check_pt_scale(jets, trained_leading_pt)
     result = np.full(len(jets), empty)
     with torch.inference_mode():
         for rows, batch in _by_multiplicity(jets, model.scoring_batch()):

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.settings import check_names
-from jetsurf.models.code_hash import hash_methods
 from jetsurf.models.model import Model, ModelSettings
 
 Kind = TypeVar("Kind", bound=type[Model])
@@ -24,7 +23,7 @@ KINDS = {
     "tagger": "taggers.quick_tagger.QuickTagger",
     "transformer-fm": "flows.transformer_fm.TransformerFm",
 }
-_FOR_STUDIES = {
+FOR_STUDIES = {
     "toy-fm": "flows.gaussian_toy.ToyFlow",
     "unmasked-gpt": "tokens.unmasked_gpt.UnmaskedGpt",
 }  # no densities of jets
@@ -34,15 +33,14 @@ _OWN: dict[str, type[Model]] = {}
 def register(kind: Kind) -> Kind:
     """Make a subclass of `Density` or `Tagger` known by its `kind`, so that it can be trained, loaded and studied.
 
-    Its methods are hashed into every cache key, so results from before an edit are never taken for its own.
+    Its methods, and the constants and helpers that they use, are hashed into its cache keys and fingerprints, so
+    results from before an edit are not taken for its own.
     """
     if not (isinstance(kind, type) and issubclass(kind, Model)):
         raise JetsurfError(f"a kind of model is a name, or a subclass of jetsurf.Density or Tagger, not {kind!r}")
     name = vars(kind).get("kind")
-    if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]{0,63}", name)) or name in KINDS | _FOR_STUDIES:
+    if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]{0,63}", name)) or name in KINDS | FOR_STUDIES:
         raise JetsurfError(f"{kind.__name__} needs a `kind` of its own: a new name of letters, digits and hyphens")
-    own = [base for base in kind.__mro__ if issubclass(base, Model) and not base.__module__.startswith("jetsurf.")]
-    kind.code = (hash_methods(own),)
     _OWN[name] = kind
     return kind
 
@@ -52,9 +50,9 @@ def model_type(kind: str | type[Model]) -> type[Model]:
         return register(kind)
     if kind in _OWN:
         return _OWN[kind]
-    if kind not in _FOR_STUDIES:
+    if kind not in FOR_STUDIES:
         check_names([kind], [*KINDS, *_OWN], "model")
-    module, name = (KINDS | _FOR_STUDIES)[kind].rsplit(".", 1)
+    module, name = (KINDS | FOR_STUDIES)[kind].rsplit(".", 1)
     return getattr(import_module(f"jetsurf.models.{module}"), name)
 
 

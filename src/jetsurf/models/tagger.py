@@ -12,10 +12,12 @@ from jetsurf.jets import Jets, kinematics
 from jetsurf.jets.classes import choose_pair
 from jetsurf.models.model import Batch, ModelSettings
 from jetsurf.models.per_jet import per_jet
+from jetsurf.models.pt_scale import leading_pt_from_spread
 from jetsurf.models.trainable import Survey, Trainable
 
 PARTICLE_FEATURES = 7
 JET_FEATURES = 6
+_LOG_PT = 2  # its place among the particle features
 _SURVEYED_JETS = 20_000
 
 
@@ -57,6 +59,10 @@ class Tagger(Trainable):
             "jet_spread": _spread(whole),
             "class_counts": survey.multiplicities.sum(axis=1).tolist(),
         }
+
+    def estimate_leading_pt(self) -> float | None:
+        spread = self.statistics.get("particle_spread")
+        return spread and leading_pt_from_spread(*(row[_LOG_PT] for row in spread))
 
     def logits(self, batch: Batch) -> Tensor:
         raise NotImplementedError

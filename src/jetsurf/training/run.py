@@ -11,11 +11,13 @@ from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.seeds import derive_seed
 from jetsurf.base.settings import whole_number
+from jetsurf.base.version import __version__
 from jetsurf.io.reading import stream
 from jetsurf.io.stream import JetStream
 from jetsurf.models import storage
 from jetsurf.models.loading import load
 from jetsurf.models.model import Model
+from jetsurf.models.pt_scale import median_leading_pt
 from jetsurf.models.registry import build
 from jetsurf.models.trainable import Survey
 from jetsurf.nets.hardware import announce_device, choose_device
@@ -97,6 +99,7 @@ def train_recipe(
                     torch.default_generator.manual_seed(derive_seed(seed, "weights"))
                     model = build(recipe.kind, settings, census.classes, statistics).to(chosen)
                     model.record = {"settings": recipe.training.model_dump(mode="json"), "seed": seed}
+                    model.record["leading_pt"] = median_leading_pt(batches.sample())
                     trainer = Trainer(
                         model, recipe.training, batches, spool, seed, out, processes, checkpoint_minutes, tensorboard
                     )
@@ -116,9 +119,11 @@ def _claim(out: Path, call: dict[str, Any]) -> bool:
     if not (out / _CALL).exists():
         if files.has_content(out):
             raise JetsurfError(f"{out} holds other files; choose a new or empty folder")
-        files.write_json(out / _CALL, {"format": _FORMAT} | call)
+        files.write_json(out / _CALL, {"format": _FORMAT, "jetsurf": __version__} | call)
     earlier = files.read_versioned(out / _CALL, _FORMAT)
     then, now = (each["settings"] | {"seed": each["seed"]} for each in (earlier, call))
+    if "jetsurf" not in earlier:  # release 0.1.0 hashed only the methods of a user's class
+        now.pop("constants", None)
     differences = [
         f"{name} {then.get(name, 'default')}, not {now.get(name, 'default')}"
         for name in sorted(then | now)

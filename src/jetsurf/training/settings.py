@@ -96,8 +96,7 @@ class Recipe:
         )
 
     def changed(self) -> dict[str, Any]:
-        code = {"code": self.kind.code[0]} if self.kind.code else {}
-        return {"kind": self.kind.kind} | code | self.model.changed() | self.training.changed()
+        return {"kind": self.kind.kind} | self.kind.code_version() | self.model.changed() | self.training.changed()
 
 
 def overlay(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

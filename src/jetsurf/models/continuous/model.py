@@ -18,6 +18,7 @@ from jetsurf.models.continuous.next_constituent import UNIFORMS, NextConstituent
 from jetsurf.models.density import Density, Sampled
 from jetsurf.models.model import Batch
 from jetsurf.models.multiplicities import Multiplicities
+from jetsurf.models.pt_scale import median_leading_pt
 from jetsurf.models.trainable import Survey, Trainable
 from jetsurf.models.transformer_settings import TransformerSettings
 from jetsurf.nets.hardware import batch_size
@@ -97,7 +98,7 @@ class Continuous(Density, Trainable):
         return {
             "knots": fit_knots(radii),
             "spread": [features.mean(dim=0).tolist(), features.std(dim=0).clamp_min(0.05).tolist()],
-            "leading_pt": float(np.median(jets.pt[:, 0])),
+            "leading_pt": median_leading_pt(jets),
             "radius": max(float(np.quantile(radii, 0.997)), 0.01),
             "multiplicities": survey.multiplicities[:, 1:].tolist(),
             "symmetric": is_symmetric(jets),
@@ -106,6 +107,9 @@ class Continuous(Density, Trainable):
     @classmethod
     def rough_size(cls, settings: ContinuousSettings, classes: int) -> int:
         return settings.layers * settings.block_size + settings.width * (5 * settings.width + 400 + 4 * classes)
+
+    def estimate_leading_pt(self) -> float:
+        return self.statistics["leading_pt"]
 
     def _log_prob_of_count(self, label: int | np.ndarray, count: np.ndarray) -> np.ndarray:
         return self.multiplicities.log_prob(label, count) - gammaln(count + 1)

@@ -18,6 +18,7 @@ from jetsurf.models.flows.flow_space import FlowSpace
 from jetsurf.models.flows.ode import Solver
 from jetsurf.models.model import Batch, ModelSettings
 from jetsurf.models.multiplicities import Multiplicities
+from jetsurf.models.pt_scale import leading_pt_from_spread
 from jetsurf.models.trainable import Survey, Trainable
 
 RESOLUTION = 1e-3  # the noise left at t = 1, in units of each coordinate's spread; it bounds the density
@@ -80,6 +81,9 @@ class Flow(Density, Trainable):
             "deviation": space.deviation.tolist(),
             "multiplicities": survey.multiplicities[:, 1:].tolist(),
         }
+
+    def estimate_leading_pt(self) -> float:
+        return leading_pt_from_spread(self.space.mean[0], self.space.deviation[0])
 
     def velocity(self, x: Tensor, t: Tensor, label: Tensor, mask: Tensor) -> Tensor:
         raise NotImplementedError

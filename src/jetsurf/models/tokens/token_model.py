@@ -18,6 +18,8 @@ from jetsurf.models.transformer_settings import TransformerSettings
 from jetsurf.nets.hardware import batch_size
 from jetsurf.nets.transformer import Activation, CausalTransformer
 
+_LEADING_PT_PLACE = 0.7  # how far up the range of ln pT a leading constituent typically lies
+
 
 class GptSettings(TransformerSettings, RoundingSettings):
     pt_bins: int = Field(39, ge=1)
@@ -68,6 +70,10 @@ class TokenModel(Trainable):
         return (1 if settings.shared else classes) * (
             settings.layers * settings.block_size + settings.voxels * settings.width
         )
+
+    def estimate_leading_pt(self) -> float:
+        low, high = self.statistics["log_pt_range"]
+        return float(np.exp(low + _LEADING_PT_PLACE * (high - low)))
 
     def network(self, label: int) -> VoxelGpt:
         return cast(VoxelGpt, self.networks[0 if self.settings.shared else label])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from jetsurf.models.tokens.gpt import Gpt
 from jetsurf.models.tokens.token_model import GptSettings, TokenModel
 
 
@@ -11,6 +12,7 @@ class UnmaskedGpt(TokenModel):
 
     kind = "unmasked-gpt"
     noun = "model of token sequences"
+    presets = Gpt.presets
 
     def __init__(self, settings: GptSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)
