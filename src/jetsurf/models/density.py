@@ -46,7 +46,7 @@ class Density(Model):
         """`count` jets of the class with index `label`, from as many numbers of `rng` as it takes."""
         uniform = rng.random((count, self.cap, self.uniforms_per_constituent))
         columns, log_prob = self.draw(uniform, label, self.top_k, with_log_prob)
-        return Jets(columns[0], columns[1], columns[2]), log_prob
+        return self.jets_from(*columns), log_prob
 
     def log_prob_batch(self, jets: Jets, label: int) -> Tensor | np.ndarray:
         """ln p of jets with 1 to `cap` constituents."""
@@ -59,6 +59,10 @@ class Density(Model):
     def evaluate(self, jets: Jets, label: int, top_k: int | None) -> Tensor:
         """ln p of the jets that such choices give."""
         raise NotImplementedError(f"{self.kind} needs `log_prob_batch` or `evaluate`")
+
+    def jets_from(self, pt: np.ndarray, deta: np.ndarray, dphi: np.ndarray) -> Jets:
+        """A sampler's padded columns as jets, whose cap and unit need no guessing."""
+        return Jets(pt, deta, dphi, cap=self.cap, unit="GeV")
 
     def sampling_batch(self) -> int:
         return self.scoring_batch()

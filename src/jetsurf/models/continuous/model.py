@@ -129,9 +129,9 @@ class Continuous(Density, Trainable):
         chances = torch.tensor(uniform[order, :, :UNIFORMS], device=self.device)
         drawn = self.network.sample(chances, labels, self.tensor(counts[order]), with_log_prob)
         points, log_prob = (values.cpu().numpy()[np.argsort(order)] for values in drawn)
-        jets = Jets(*points.swapaxes(0, 1))
+        jets = self.jets_from(*points.swapaxes(0, 1))
         signs = self.mirrors[(uniform[:, 0, -2] * len(self.mirrors)).astype(int)]
-        mirrored = Jets(*reflected(jets, signs.T[..., None]).columns)
+        mirrored = self.jets_from(*reflected(jets, signs.T[..., None]).columns)
         if not with_log_prob:
             return mirrored, None
         return mirrored, self._mixed(jets, label, [torch.from_numpy(log_prob)]).numpy()

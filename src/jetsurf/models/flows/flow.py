@@ -148,7 +148,7 @@ class Flow(Density, Trainable):
             end[part] = self.solver.push(field, noise[part]).cpu().numpy()
             if with_log_prob:
                 integral[rows] = self.solver.integrate(field, noise[part], backward=False)[1]
-        jets = Jets(*self.space.inverse(end, mask))
+        jets = self.jets_from(*self.space.inverse(end, mask))
         if not with_log_prob:
             return jets, None
         jacobian = self.space.forward(jets)[1]

@@ -74,7 +74,7 @@ class ToyFlow(Density, Trainable):
     def sample_batch(self, count: int, label: int, rng: np.random.Generator, with_log_prob: bool) -> Sampled:
         noise = self.tensor(ndtri(np.maximum(rng.random((count, self.cap)), 2.0**-54)))
         points, integral = Solver().integrate(self.field(label), noise, backward=False)
-        return Jets(*as_columns(points.cpu().numpy())), _log_prob(noise, integral).cpu().numpy()
+        return self.jets_from(*as_columns(points.cpu().numpy())), _log_prob(noise, integral).cpu().numpy()
 
     def log_prob_batch(self, jets: Jets, label: int) -> Tensor:
         return _log_prob(*Solver().integrate(self.field(label), self.tensor(jets.deta), backward=True))

@@ -56,7 +56,7 @@ class Gpt(TokenModel, Density):
         pt, deta, dphi = self.voxels.smear(tokens.cpu().numpy(), uniform[..., -3:])
         if not with_log_prob:
             return (pt, deta, dphi), None
-        return (pt, deta, dphi), log_prob.cpu().numpy() + self.voxels.log_density(Jets(pt, deta, dphi))
+        return (pt, deta, dphi), log_prob.cpu().numpy() + self.voxels.log_density(self.jets_from(pt, deta, dphi))
 
     def evaluate(self, jets: Jets, label: int, top_k: int | None) -> Tensor:
         with self.rounding(top_k is None):
