@@ -12,7 +12,7 @@ from unittest import mock
 import numpy as np
 
 import jetsurf
-from jetsurf.studies.observables import Observables, distances
+from jetsurf.evaluation.observables import Observables, distances
 
 
 def jetnets(sides):

@@ -8,30 +8,31 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.base.version import __version__
 
 if TYPE_CHECKING:
+    from jetsurf.evaluation.export import export
+    from jetsurf.evaluation.own_tagger import gap
     from jetsurf.io.fetch import fetch
     from jetsurf.io.reading import read, stream
-    from jetsurf.jets import Jets
+    from jetsurf.io.writable import Jets
     from jetsurf.models.density import Density
     from jetsurf.models.loading import load
     from jetsurf.models.registry import register
     from jetsurf.models.tagger import Tagger
     from jetsurf.stats.roc import roc
-    from jetsurf.studies.export import export
-    from jetsurf.studies.gap import gap
     from jetsurf.training.run import train
-    from jetsurf.workflow import compare, demo, study
+    from jetsurf.workflow import compare, demo, plan, study
 
 # Imported on first use, so that `jetsurf --help` and the readers never wait for torch.
 _HOMES = {
     "Density": "models.density",
-    "Jets": "jets",
+    "Jets": "io.writable",
     "Tagger": "models.tagger",
     "compare": "workflow",
     "demo": "workflow",
-    "export": "studies.export",
+    "export": "evaluation.export",
     "fetch": "io.fetch",
-    "gap": "studies.gap",
+    "gap": "evaluation.own_tagger",
     "load": "models.loading",
+    "plan": "workflow",
     "read": "io.reading",
     "register": "models.registry",
     "roc": "stats.roc",
@@ -53,6 +54,7 @@ __all__ = [
     "fetch",
     "gap",
     "load",
+    "plan",
     "read",
     "register",
     "roc",

@@ -16,7 +16,7 @@ def test_train_sample_score_and_roc(command, jet_file, tmp_path):
     printed = command("roc", tmp_path / "gpt.npz", tmp_path / "pet.npz", "--out", tmp_path / "roc.pdf")
     model = jetsurf.load(tmp_path / "gpt")
     curve = jetsurf.roc(*(model.score(model.sample(500, name), "top", "qcd") for name in ("top", "qcd")), exact=True)
-    assert f"R50 {curve.rejection(0.5)} weighted" in printed
+    assert f"R50 {curve.rejection(0.5)} weighted by the exact ratio" in printed
     assert "of the first file's, paired" in printed
     assert (tmp_path / "roc.pdf").read_bytes().startswith(b"%PDF")
     assert "is a tagger" in command("sample", tmp_path / "pet", "--out", tmp_path / "no.parquet", code=1)

@@ -72,3 +72,12 @@ def test_a_flipped_bit_and_a_newer_format_are_refused(jet_file, tmp_path):
     pq.write_table(table, tmp_path / "newer.parquet")
     with pytest.raises(JetsurfError, match="from a newer jetsurf"):
         jetsurf.read(tmp_path / "newer.parquet")
+
+
+def test_all_jets_that_users_get_can_write_themselves(jets, jet_file, trained, tmp_path):
+    joined = jetsurf.read(jet_file, jets)
+    ways = jets["top"].leading(3), joined, next(iter(jetsurf.stream(jet_file))), trained("gpt").sample(5, "top")
+    for index, each in enumerate(ways):
+        assert isinstance(each, Jets)
+        each.write(tmp_path / f"{index}.parquet")
+        assert_same_jets(jetsurf.read(tmp_path / f"{index}.parquet"), each)

@@ -11,7 +11,7 @@ import jetsurf
 from jetsurf import Jets, JetsurfError
 from jetsurf.models.density import BLOCK, Density
 from jetsurf.models.registry import KINDS, model_type
-from jetsurf.stats.checks import agreement, calibration
+from jetsurf.stats.checks import calibration, counted_over_weighted
 
 
 @pytest.fixture(params=[*DENSITIES, *VARIANTS, *OWN_DENSITIES])
@@ -35,7 +35,8 @@ def test_the_ratio_is_calibrated_and_its_weights_agree_with_counting(density):
     line = calibration(*scores)
     assert line.pull < 3.5
     assert line.slope.error < 0.04
-    assert agreement(jetsurf.roc(*scores, exact=True)).pull < 3.5
+    low, high = counted_over_weighted(jetsurf.roc(*scores, exact=True)).interval(3.5, logarithmic=True)
+    assert low < 1 < high
 
 
 @pytest.mark.parametrize("kinds", list(itertools.pairwise([*DENSITIES, *OWN_DENSITIES, DENSITIES[0]])), ids="/".join)

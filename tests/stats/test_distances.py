@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from support import oracle, toy_jets
 
+from jetsurf.evaluation.observables import Observables
 from jetsurf.stats.distances import frechet_distance, kernel_distance, squared_mmd, wasserstein
 from jetsurf.stats.histograms import overlay
-from jetsurf.studies.observables import Observables
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # jetnet's
 JETS = toy_jets(3000, slots=8)

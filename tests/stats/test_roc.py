@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from support import SHARED, needs_shared
 
 from jetsurf import JetsurfError, roc
-from jetsurf.stats.checks import agreement, calibration
+from jetsurf.stats.checks import COUNTED_OVER_WEIGHTED, calibration, counted_over_weighted
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.roc import Curve
 
@@ -234,10 +234,10 @@ def test_the_checks_pass_a_true_ratio_at_their_stated_errors():
 def test_the_checks_catch_a_wrong_ratio(slope, offset):
     wrong = [slope * side + offset for side in log_ratios(2, 8000, 8000, np.random.default_rng(4))]
     assert calibration(*wrong).pull > 8
-    assert agreement(roc(*wrong, exact=True)).pull > 6
+    assert COUNTED_OVER_WEIGHTED.outcome(counted_over_weighted(roc(*wrong, exact=True))) == "failed"
 
 
-def test_estimates_are_spelled_to_their_precision():
+def test_estimates_are_written_to_their_precision():
     assert str(Estimate.linear(0.984772, 0.00016)) == "0.98477 ± 0.00016"
     assert str(Estimate.linear(13_532.4, 1234)) == "13,500 ± 1,200"
     assert str(Estimate.linear(2.396e8, 2.27e7)) == "(2.40 ± 0.23) × 10⁸"

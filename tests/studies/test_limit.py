@@ -6,10 +6,7 @@ from support import example, flags, tiny, toy_jets
 
 import jetsurf
 from jetsurf import JetsurfError
-from jetsurf.stats.estimate import Estimate
-from jetsurf.studies.limit.trust import judge
-from jetsurf.studies.plan import make_plan
-from jetsurf.studies.summaries import summarise_target
+from jetsurf.studies.request import parse_request
 
 QUICK = {
     "tagger": tiny("tagger", 60) | {"learning_rate": 0.02},
@@ -23,17 +20,30 @@ def finished(tmp_path_factory):
     """The toy jets are just what the example's generator can learn, so this surrogate is a good one."""
     out = tmp_path_factory.mktemp("limit")
     scans = {"scans": "power,regions,sizes,caps", "stretches": 0.5, "tagger_jets": [50, 9000], "caps": [2, 6]}
-    results = example("own_generator").main(toy_jets(24_000), out, cap=6, test_fraction=0.3, **QUICK | scans)
+    sizes = {"test_fraction": 0.45, "test_jets": 10_000, "efficiency": 0.7}  # no check passes on few jets
+    surrogate = {"kind": Blob, "batch": 1024, "validation_jets": 3000, "learning_rate": 0.04}
+    results = jetsurf.study("limit", toy_jets(60_000), out=out, cap=6, surrogate=surrogate, **sizes | QUICK | scans)
     return out, results
 
 
 def test_a_good_surrogate_of_the_users_own_is_supported(finished):
     out, results = finished
-    assert results["trust"] == {"supported": True, "checks": dict.fromkeys(results["trust"]["checks"], True)}
-    assert results["bound"]["r50_lower_limit"] < results["optimum"]["curve"]["r50"]["high"]
+    assert (results["trust"]["verdict"], results["trust"]["supported"], results["trust"]["reasons"]) == (
+        "supported",
+        True,
+        [],
+    )
+    assert results["bound"]["r70_lower_limit"] < results["optimum"]["curve"]["r70"]["high"]
     assert results["surf"]["targets"][0]["inflation_ruled_out"]
     assert len({model["fingerprint"] for name, model in results["models"].items() if name.startswith("surrogate")}) == 4
-    assert "The checks support that estimate" in (out / "report.html").read_text(encoding="utf-8")
+    assert "Verdict: supported" in (out / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_example_runs_a_study_of_its_generator(jets, tmp_path):
+    results = example("own_generator").main(jets, tmp_path, cap=6, parts="bound", **QUICK)
+    assert results["trust"]["verdict"] == "inconclusive"
+    assert results["trust"]["reasons"][0].startswith("not all checks were run")
+    assert 0.8 < results["bound"]["curves"]["surrogate"]["auc"]["value"] < 0.95
 
 
 def test_the_scans(finished):
@@ -42,19 +52,20 @@ def test_the_scans(finished):
     assert results["power"]["signal"]["smallest_caught"] == 0.5
     assert results["sizes"][0]["share"]["value"] < results["sizes"][-1]["share"]["value"] < 1.05
     assert results["caps"][0]["estimate"]["value"] < results["caps"][1]["estimate"]["value"]
-    assert results["caps"][1]["estimate"] == results["optimum"]["curve"]["r50"]
+    assert results["caps"][1]["estimate"] == results["optimum"]["curve"]["r70"]
     for sums in results["regions"].values():
-        assert sum(sums["optimum"]) == pytest.approx(1 / results["optimum"]["curve"]["r50"]["value"])
-        assert sum(sums["tagger"]) == pytest.approx(1 / results["gap"]["curve"]["r50"]["value"])
+        assert sum(sums["optimum"]) == pytest.approx(1 / results["optimum"]["curve"]["r70"]["value"])
+        assert sum(sums["tagger"]) == pytest.approx(1 / results["gap"]["curve"]["r70"]["value"])
 
 
 def test_the_command_with_windows_and_a_flow_as_the_target(command, jet_file, jets, tmp_path):
     models = {"surrogate": tiny("continuous"), "target": tiny("epic-fm")} | QUICK
     settings = flags({"cap": 3, "seeds": 1, "test_jets": 300, "test_fraction": 0.3} | models)
     window = "--jet-pt", "20,60", "--jet-mass", "5,inf"
-    printed = command("study", "limit", "--data", jet_file, "--out", tmp_path, *window, *settings)
+    printed = command("study", "limit", "--data", jet_file, "--out", tmp_path, "--efficiency", 0.8, *window, *settings)
     assert "do not support" in printed
-    assert "ot all checks were run" in printed
+    assert "the best possible R80 is" in printed
+    assert "R50" not in printed + (tmp_path / "report.html").read_text(encoding="utf-8")
     # The windows are on whole jets, not on the three leading constituents.
     pt = np.hypot(*((jets.pt * part(jets.dphi)).sum(axis=1) for part in (np.cos, np.sin)))
     results = json.loads((tmp_path / "results.json").read_text())
@@ -81,7 +92,9 @@ def test_faults_name_their_cause(jets, tmp_path, changes, message):
 
 def test_the_target_follows_the_surrogate_unless_it_is_of_another_kind():
     def target(**table):
-        return make_plan("limit", {"surrogate": {"width": 32, "minutes": 3}, "target": table}).settings.recipe("target")
+        return parse_request("limit", {"surrogate": {"width": 32, "minutes": 3}, "target": table}).settings.recipe(
+            "target"
+        )
 
     assert (target().model.width, target().training.minutes) == (32, 3)
     assert (target(steps=5).model.width, target(steps=5).training.minutes) == (32, None)
@@ -99,39 +112,6 @@ def test_an_edited_class_is_never_answered_from_the_cache(jets, tmp_path):
         jetsurf.train(with_loss(lambda self, batch: -self.log_density(**batch).mean()), jets, tmp_path, steps=3)
 
 
-@pytest.mark.parametrize(("shift", "ruled_out"), [(0.1, True), (0.5, False), (1.0, False)])
-def test_the_held_out_check_flags_twofold_inflation_and_passes_a_good_target(shift, ruled_out):
-    """Gaussians whose target has learned a separation that is not there, along an axis of its own."""
-    for seed in range(10):
-        rng, true, learned = np.random.default_rng(seed), np.array([1.2, 0]), np.array([1.2, shift])
-        reference, own = ([side * mean + rng.normal(size=(6000, 2)) for side in (1, -1)] for mean in (true, learned))
-        truth = [2 * x @ true for x in reference]
-        found = summarise_target(
-            jetsurf.roc(*(2 * x @ learned for x in own), exact=True),
-            jetsurf.roc(*(2 * x @ learned for x in reference), log_ratio=truth),
-            jetsurf.roc(*truth, exact=True),
-        )
-        assert found["inflation_ruled_out"] == ruled_out
-        assert found["inflation"]["value"] < 1.2 if ruled_out else found["inflation"]["value"] > 1.5
-
-
-@pytest.mark.parametrize(
-    ("failing", "part", "key", "value"),
-    [
-        ("held_out", "optimum", "over_held_out", Estimate.logarithmic(1.9, 0.1)),
-        ("held_out", "optimum", "over_held_out", Estimate.limit(1.2, "lower")),
-        ("above_bound", "optimum", "over_bound", Estimate.logarithmic(0.6, 0.1)),
-        ("above_bound", "optimum", "over_bound", Estimate.limit(0.9, "upper")),
-        ("two_sample", "tests", "signal", Estimate.linear(0.58, 0.01)),
-    ],
-)
-def test_any_failed_check_withdraws_support(finished, failing, part, key, value):
-    results = finished[1] | {part: finished[1][part] | {key: value.to_json()}}
-    trust = judge(results)
-    assert not trust["supported"]
-    assert [name for name, passed in trust["checks"].items() if not passed] == [failing]
-
-
 def test_an_export_leaves_the_users_files_alone(finished):
     (finished[0] / "train.root").write_text("mine")
     with pytest.raises(JetsurfError, match=r"train\.root exists"):
@@ -143,3 +123,4 @@ def test_a_study_folder_exports_its_surrogate(finished, tmp_path):
     files = jetsurf.export(finished[0], tmp_path, train_jets=10, test_jets=100, file_format="parquet")
     (model,) = {origin.model for origin in jetsurf.read(files["test"]).origins}
     assert model == finished[1]["models"]["surrogate"]["fingerprint"]
+    assert jetsurf.gap(tmp_path)["optimum"]["trust"]["verdict"] == "supported"

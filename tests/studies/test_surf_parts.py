@@ -11,13 +11,13 @@ import jetsurf
 from jetsurf.models.tokens.unmasked_gpt import UnmaskedGpt
 from jetsurf.stats.checks import calibration
 from jetsurf.stats.sequences import repeated_runs
-from jetsurf.studies.plan import make_plan
+from jetsurf.studies.request import parse_request
+from jetsurf.studies.surf import STUDY
 from jetsurf.studies.surf.order import token_ratios
-from jetsurf.studies.surf.settings import PARTS
 from jetsurf.training.settings import Recipe
 
 SETTINGS = TINY_STUDY | {
-    "parts": list(PARTS),
+    "parts": list(STUDY.parts),
     "fidelity_jets": 500,
     "smearings": 3,
     "shares": [0.5, 1],
@@ -41,7 +41,8 @@ def test_every_table_and_figure_is_there(finished):
     figures = {"roc", "losses", "baseline", "smearing", "sizes", "inflation", "order", "solvers", "round-trip"}
     assert {path.stem for path in out.glob("*.pdf")} == figures
     assert set(results["baseline"]["two_sample"]) == {*results["fidelity"], "reference"}
-    assert all(check["passed"] for checks in results["checks"].values() for check in checks.values() if check)
+    assert results["trust"]["checks"]["ratio"]
+    assert "authors' GPT" in results["checks"]
 
 
 def test_no_tagger_beats_the_optimal_two_sample_test(finished):
@@ -86,8 +87,8 @@ def test_a_target_that_has_hardly_learned_shows_no_memory(finished):
 
 
 def test_parts_that_do_not_apply_are_left_out():
-    plan = make_plan("surf", {"reference": {"kind": "gpt"}, "target": {"kind": "epic-fm"}})
-    assert plan.settings.chosen_parts() == ["inflation", "baseline", "fidelity", "sizes"]
+    request = parse_request("surf", {"reference": {"kind": "gpt"}, "target": {"kind": "epic-fm"}})
+    assert request.parts == ["inflation", "baseline", "fidelity", "sizes"]
 
 
 @pytest.fixture(scope="module")

@@ -1,51 +1,36 @@
 """`roc` and `gap`."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from jetsurf.cli import options as o
 
+if TYPE_CHECKING:
+    from jetsurf.evaluation.score_curves import ScoreCurve
+
+Efficiencies = Annotated[list[float] | None, Option(help="A working point. Can be repeated.  [default: 0.3, 0.5]")]
 Figure = Annotated[Path | None, Option(help="Draw the curves to a .pdf, .png or .svg file.")]
 Score = Annotated[str | None, Option(help="The column of scores.")]
 Label = Annotated[str | None, Option(help="The column of labels, or their file.")]
 
 
-def _show(curves: dict[str, Any], baseline: str, out: Path | None, as_json: bool, overwrite: bool) -> None:
-    from jetsurf.stats.estimate import spell
+def _show(curves: "Mapping[str, ScoreCurve]", baseline: str, out: Path | None, as_json: bool, overwrite: bool) -> None:
+    from jetsurf.evaluation.serialising import to_json
+    from jetsurf.report.score_curves import describe_curves, save_curves
 
     if out is not None:
-        from jetsurf.report.score_curves import save_curves
-
         save_curves(curves, out, overwrite=overwrite)
-    if as_json:
-        print(json.dumps(curves, allow_nan=False))
-        return
-    for name, curve in curves.items():
-        sizes = f"{curve['signal_jets']:,} {curve['signal']} and {curve['background_jets']:,} {curve['background']}"
-        print(f"{name}: signal and background are {sizes} jets\n  Columns: {curve['columns']}")
-        print(f"  AUC {spell(curve['auc'])}")
-        if "auc_gap" in curve:
-            print(f"  That is {spell(curve['auc_gap'])} below {baseline}, paired")
-        if curve["auc"]["high"] < 0.5:
-            print("  The score is higher for the background. If that is not meant, swap them with --signal.")
-        for point, counted in curve["counted"].items():
-            line = f"{spell(counted)} counted ({round(counted['jets'], 1):,} jets pass)"
-            if curve[point]["weighted"]:
-                line = f"{spell(curve[point])} weighted, {line}"
-            if ratios := curve.get("over_baseline"):
-                line += f"; {spell(ratios[point])} of {baseline}" + ", paired" * ratios["paired"]
-            print(f"  {point.upper()} {line}")
+    print(json.dumps(to_json(curves), allow_nan=False) if as_json else describe_curves(curves, baseline))
 
 
 def roc(
     files: Annotated[list[Path], Argument(help="Files of labelled scores, a file per class, or labels and scores.")],
     out: Figure = None,
-    efficiency: Annotated[
-        list[float] | None, Option(help="A working point. Can be repeated.  [default: 0.3, 0.5]")
-    ] = None,
+    efficiency: Efficiencies = None,
     signal: o.Signal = None,
     background: o.Background = None,
     score: Score = None,
@@ -55,25 +40,27 @@ def roc(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Give the AUC and rejections of score files, with errors."""
-    from jetsurf.io.score_pairing import read_labelled
+    from jetsurf.evaluation.score_curves import measure_curves
     from jetsurf.io.score_reading import Choice
-    from jetsurf.studies.score_curves import summarise_scores
 
-    named = read_labelled(files, Choice(signal, background, score, label, tree))
-    _show(summarise_scores(named, efficiency or [0.3, 0.5]), "the first file's", out, as_json, overwrite)
+    curves = measure_curves(files, Choice(signal, background, score, label, tree), efficiency or ())
+    _show(curves, "the first file's", out, as_json, overwrite)
 
 
 def gap(
     export: Annotated[Path, Argument(help="The folder that `jetsurf export` wrote.")],
     files: Annotated[list[Path], Argument(help="Your taggers' scores of its test file.")],
     out: Figure = None,
+    efficiency: Efficiencies = None,
     score: Score = None,
     label: Label = None,
     tree: o.Tree = None,
     as_json: o.Json = False,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Give your own tagger's gap to the optimum, with paired errors."""
-    import jetsurf
+    """Give your own tagger's gap to the optimum on a surrogate's generated jets, with paired errors."""
+    from jetsurf.evaluation.own_tagger import measure_gaps
+    from jetsurf.io.score_reading import Choice
 
-    _show(jetsurf.gap(export, *files, score=score, label=label, tree=tree), "the optimum's", out, as_json, overwrite)
+    curves = measure_gaps(export, files, Choice(score=score, label=label, tree=tree), efficiency or ())
+    _show(curves, "the optimum's", out, as_json, overwrite)

@@ -1,12 +1,16 @@
 """`train`, `sample` and `score`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from jetsurf.base.errors import JetsurfError
 from jetsurf.base.progress import say
 from jetsurf.cli import options as o
+
+if TYPE_CHECKING:
+    from jetsurf.models.model import Model
 
 ModelPath = Annotated[Path, Argument(help="A trained model's folder.")]
 
@@ -43,6 +47,20 @@ def train(
     say(f"Trained {kind} for {model.record['steps_done']:,} steps. Last validation loss: {losses}. Stored in {out}.")
 
 
+def _load(path: Path, device: str, changes: list[str] | None, top_k: int | None) -> "Model":
+    from jetsurf.models.density import Density
+    from jetsurf.models.loading import load
+    from jetsurf.nets.hardware import announce_device
+
+    model = load(path, device=device, **o.refuse_reserved(o.parse_changes(changes), "path", "device"))
+    announce_device(model.device)
+    if isinstance(model, Density):
+        return model.with_top_k(top_k)
+    if top_k is not None:
+        raise JetsurfError(f"top_k needs a model of tokens, and {model.kind} is not one")
+    return model
+
+
 def sample(
     model: ModelPath,
     out: Annotated[Path, Option(help="A .parquet, .root or .h5 file.")],
@@ -56,14 +74,13 @@ def sample(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Draw jets from a density."""
-    import jetsurf
     from jetsurf.pipeline.sampling import sample_to_file
     from jetsurf.pipeline.shards import Worker
 
-    density = jetsurf.load(model, device=device, **o.refuse_reserved(o.parse_changes(changes), "path", "device"))
+    density = _load(model, device, changes, top_k)
     names = density.classes if classes is None else [name.strip() for name in classes.split(",")]
     share = Worker.parse(worker, device)
-    if sample_to_file(density, out, jets, names, seed=seed or 0, top_k=top_k, worker=share, overwrite=overwrite):
+    if sample_to_file(density, out, jets, names, seed=seed or 0, worker=share, overwrite=overwrite):
         say(f"{out} holds {jets:,} jets per class: {', '.join(names)}.")
 
 
@@ -90,7 +107,7 @@ def score(
     from jetsurf.pipeline.shards import Worker
 
     jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree, unit))
-    scorer = jetsurf.load(model, device=device, **o.refuse_reserved(o.parse_changes(changes), "path", "device"))
+    scorer = _load(model, device, changes, top_k)
     share = Worker.parse(worker, device)
-    if score_to_file(scorer, jets, out, (signal, background), top_k=top_k, worker=share, overwrite=overwrite):
+    if score_to_file(scorer, jets, out, (signal, background), worker=share, overwrite=overwrite):
         say(f"{out} holds the scores.")

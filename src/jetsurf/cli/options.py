@@ -15,7 +15,7 @@ Unit = Annotated[str | None, Option(help="The unit of the files' momenta: GeV or
 Signal = Annotated[str | None, Option(help="The signal class.")]
 Background = Annotated[str | None, Option(help="The background class.")]
 Seed = Annotated[int | None, Option(help="The same seed gives the same result.  [default: 0]")]
-Device = Annotated[str, Option(help="auto, cpu or cuda.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, or one GPU as in cuda:1.")]
 Changes = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a setting. Can be repeated.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
 Tensorboard = Annotated[bool, Option("--tensorboard", help="Also write loss curves for TensorBoard.")]

@@ -2,17 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from jetsurf.cli import options as o
 
+if TYPE_CHECKING:
+    from jetsurf.evaluation.results import Results
+
 Out = Annotated[Path, Option(help="The study's folder. A rerun there goes on where it stopped.")]
 _OWN_ARGUMENTS = ("name_or_toml", "data", "out", "reuse", "device", "tensorboard")
 
 
-def _conclude(results: dict[str, Any], out: Path) -> None:
+def _conclude(results: "Results", out: Path) -> None:
     from jetsurf.report.publish import PAGE, summary
 
     if os.environ.get("RANK", "0") == "0":
@@ -23,10 +26,10 @@ def demo(
     out: Out = Path("jetsurf-demo"), seed: o.Seed = None, changes: o.Changes = None, device: o.Device = "auto"
 ) -> None:
     """Run the SURF study in miniature, on bundled jets."""
-    import jetsurf
+    from jetsurf.workflow import DEMO_JETS, run_study
 
-    settings = {"seed": seed} | o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS, "preset")
-    _conclude(jetsurf.demo(out, device=device, **settings), out)
+    settings = {"seed": seed, "preset": "demo"} | o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS, "preset")
+    _conclude(run_study("surf", DEMO_JETS, out, settings, device), out)
 
 
 def study(
@@ -39,6 +42,10 @@ def study(
     scans: Annotated[str | None, Option(help="For limit, also any of power,regions,sizes,caps.")] = None,
     jet_pt: Annotated[str | None, Option(metavar="LOW,HIGH", help="Keep only the jets in this window, in GeV.")] = None,
     jet_mass: Annotated[str | None, Option(metavar="LOW,HIGH", help="The same for the jet's mass.")] = None,
+    efficiency: Annotated[
+        float | None, Option(help="The signal efficiency to quote rejections at.  [default: 0.5]")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the stages and what each needs, and run none.")] = False,
     reuse: Annotated[list[Path] | None, Option(help="Another study's folder, to copy finished stages from.")] = None,
     signal: o.Signal = None,
     background: o.Background = None,
@@ -53,15 +60,21 @@ def study(
     tensorboard: o.Tensorboard = False,
 ) -> None:
     """Run a whole study, and write its report."""
-    import jetsurf
+    from jetsurf.workflow import plan, run_study
 
     settings: dict[str, Any] = {"preset": preset, "signal": signal, "background": background, "seed": seed}
-    settings |= {"parts": parts, "scans": scans, "jet_pt": jet_pt, "jet_mass": jet_mass}
+    settings |= {"parts": parts, "scans": scans, "jet_pt": jet_pt, "jet_mass": jet_mass, "efficiency": efficiency}
     settings |= o.reading_options(classes, columns, label, tree, unit)
     settings |= o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS)
     paths = [*(data or ()), *(more or ())]
-    options: dict[str, Any] = {"reuse": reuse or (), "device": device, "tensorboard": tensorboard}
-    _conclude(jetsurf.study(name, paths or None, out=out, **options, **settings), out)
+    if dry_run:
+        stages = plan(name, paths or None, **settings)
+        numbers = {stage.id: str(number) for number, stage in enumerate(stages, 1)}
+        for stage in stages:
+            needs = f" (after {', '.join(numbers[each] for each in stage.needs)})" if stage.needs else ""
+            print(f"{numbers[stage.id]:>3}. {stage.title}{needs}")
+    else:
+        _conclude(run_study(name, paths or None, out, settings, device, tensorboard, reuse or ()), out)
 
 
 def compare(
@@ -78,13 +91,14 @@ def compare(
     device: o.Device = "auto",
 ) -> None:
     """Compare generated jets with real ones."""
-    import jetsurf
+    from jetsurf.io.reading import stream
+    from jetsurf.workflow import run_comparison
 
-    sides = (
-        jetsurf.stream(side, **o.reading_options(classes, columns, label, tree, unit)) for side in (real, generated)
+    real_jets, generated_jets = (
+        stream(side, **o.reading_options(classes, columns, label, tree, unit)) for side in (real, generated)
     )
     settings = {"seed": seed} | o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS, "real", "generated")
-    _conclude(jetsurf.compare(*sides, out=out, device=device, **settings), out)
+    _conclude(run_comparison(real_jets, generated_jets, out, settings, device), out)
 
 
 def export(

@@ -16,7 +16,8 @@ from jetsurf.io.tables import named_tables, open_tables
 from jetsurf.io.tables.arrays import in_memory
 from jetsurf.io.tables.table import Piece, Table
 from jetsurf.io.weights import WEIGHT, dropped_weights
-from jetsurf.jets import Jets, caps, units
+from jetsurf.io.writable import Jets
+from jetsurf.jets import caps, units
 from jetsurf.jets.arrange import Ragged, arrange, as_array, common_counts, pad_together
 from jetsurf.jets.classes import parse_labels
 from jetsurf.jets.extras import parse_per_jet

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from jetsurf.base.errors import JetsurfError
+from jetsurf.io import writable
 from jetsurf.io.decoding import HELD_BYTES, Columns, Decoder
 from jetsurf.io.inputs import find_inputs
 from jetsurf.io.stream import JetStream
@@ -114,7 +115,7 @@ def read(
     columns: Columns | None = None,
     tree: str | None = None,
     unit: str | None = None,
-) -> Jets:
+) -> writable.Jets:
     """Read jets into memory, in the order given. The layout of each file is recognised by its content.
 
     Args:
@@ -126,4 +127,5 @@ def read(
         unit: of the momenta in files and arrays, "GeV" or "MeV". Without it, what cannot be GeV is refused.
     """
     held_bytes = math.inf if classes is None else HELD_BYTES  # jets that are all kept need not be read twice
-    return _stream(sources, label, classes, unit, columns=columns, tree=tree, held_bytes=held_bytes).collect()
+    jets = _stream(sources, label, classes, unit, columns=columns, tree=tree, held_bytes=held_bytes)
+    return writable.Jets.of(jets.collect())

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from jetsurf.base.files import PathLike
 from jetsurf.base.settings import whole_number
 from jetsurf.jets import caps, kinematics, units
 from jetsurf.jets.arrange import arrange
@@ -158,12 +157,6 @@ class Jets:
     def labels_in(self, classes: Sequence[str]) -> np.ndarray:
         """Each jet's index into other `classes`, or -1 where its class is not among them."""
         return translate_labels(self.label, self.classes, classes)
-
-    def write(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write Parquet or ROOT in JetClass's columns, or OmniLearned's HDF5, by the name's ending."""
-        from jetsurf.io.writing import write
-
-        write(self, path, overwrite=overwrite)
 
 
 def concatenate(parts: Sequence[Jets]) -> Jets:

@@ -12,12 +12,14 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.base.progress import progress
 from jetsurf.base.seeds import generator
 from jetsurf.base.settings import whole_number
+from jetsurf.io import writable
 from jetsurf.io.stream import check_fits_in_memory
 from jetsurf.jets import Jets, class_index, concatenate
 from jetsurf.jets.classes import choose_pair, class_key
 from jetsurf.jets.identity import Origin, checksum
 from jetsurf.models.model import Model
 from jetsurf.models.per_jet import per_jet
+from jetsurf.nets.memory import inference_batch
 
 # Each block of a sample has a random stream of its own, so that any worker can make any block.
 BLOCK = 4096
@@ -112,8 +114,8 @@ class Density(Model):
 
     def sample_from(self, rng: np.random.Generator, count: int, label: int, with_log_prob: bool = False) -> Sampled:
         """Any number of jets from a given random stream, as a density that wraps this one needs them."""
-        sizes = np.diff([*range(0, count, self.sampling_batch()), count]).tolist()
-        with torch.inference_mode():
+        with torch.inference_mode(), inference_batch(self.device, min(self.sampling_batch(), count)) as size:
+            sizes = np.diff([*range(0, count, size), count]).tolist()
             jets, log_prob = _joined([self.sample_batch(each, label, rng, with_log_prob) for each in sizes])
         if len(jets) != count or jets.multiplicity.max() > self.cap:
             raise JetsurfError(f"the sampler of {self.kind} must give {count} jets of at most {self.cap} constituents")
@@ -138,7 +140,7 @@ class Density(Model):
 def _joined(parts: list[Sampled]) -> Sampled:
     gathered = [log_prob for _, log_prob in parts if log_prob is not None]
     log_prob = np.concatenate(gathered, dtype=np.float64) if len(gathered) == len(parts) else None
-    return concatenate([jets for jets, _ in parts]), log_prob
+    return writable.Jets.of(concatenate([jets for jets, _ in parts])), log_prob
 
 
 def log_ratio(signal: np.ndarray, background: np.ndarray, jets: Jets, first: int = 0) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Stored models, built again."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -14,6 +14,8 @@ from jetsurf.models.model import Model
 from jetsurf.models.registry import build, model_type
 from jetsurf.models.storage import DESCRIPTION, WEIGHTS, read_model
 from jetsurf.nets.hardware import choose_device
+
+Kind = TypeVar("Kind", bound=Model)
 
 
 def _build(description: dict[str, Any], changes: Mapping[str, Any]) -> Model:
@@ -39,9 +41,9 @@ def _restore(description: dict[str, Any], weights: dict[str, Tensor], changes: M
     return model.eval()
 
 
-def adjusted(model: Model, **changes: Any) -> Model:
+def adjusted(model: Kind, **changes: Any) -> Kind:
     """A copy, with other settings that need no new training."""
-    return _restore(model.describe(), model.state_dict(), changes).to(model.device)
+    return cast(Kind, _restore(model.describe(), model.state_dict(), changes).to(model.device))
 
 
 def load(path: files.PathLike, *, device: str = "auto", **changes: Any) -> Model:

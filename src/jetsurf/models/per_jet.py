@@ -11,6 +11,7 @@ from jetsurf.base.progress import progress
 from jetsurf.jets import Jets
 from jetsurf.models.model import Model
 from jetsurf.models.pt_scale import check_pt_scale
+from jetsurf.nets.memory import inference_batch
 
 
 def per_jet(model: Model, jets: Jets, compute: Callable[[Jets], Tensor | np.ndarray], empty: float) -> np.ndarray:
@@ -20,14 +21,14 @@ def per_jet(model: Model, jets: Jets, compute: Callable[[Jets], Tensor | np.ndar
     if jets.cap is not None and jets.cap < model.cap and (jets.multiplicity == jets.cap).any():
         raise JetsurfError(
             f"the jets were cut to {jets.cap} constituents, but the model describes {model.cap}: "
-            "it would take a cut jet for one that ends there"
+            "it would take a cut jet for one that ends there. If they are whole, give `Jets` the model's `cap`"
         )
     jets = jets.leading(model.cap)
     if trained_leading_pt := model.typical_leading_pt():
         check_pt_scale(jets, trained_leading_pt)
     result = np.full(len(jets), empty)
-    with torch.inference_mode():
-        for rows, batch in _by_multiplicity(jets, model.scoring_batch()):
+    with torch.inference_mode(), inference_batch(model.device, min(model.scoring_batch(), len(jets) or 1)) as size:
+        for rows, batch in _by_multiplicity(jets, size):
             result[rows] = torch.as_tensor(compute(batch)).double().cpu().numpy()
             if np.isnan(result[rows]).any():
                 raise JetsurfError(f"the model gives NaN for jet {rows[np.isnan(result[rows])][0]}")

@@ -28,7 +28,6 @@ def sample_to_file(
     *,
     seed: int,
     worker: Worker,
-    top_k: int | None = None,
     overwrite: bool = False,
     compact: bool = False,
 ) -> bool:
@@ -36,11 +35,11 @@ def sample_to_file(
     if not isinstance(model, Density):
         raise JetsurfError(f"{model.kind} is a {model.noun}, and cannot sample")
     names = list(dict.fromkeys(model.classes[class_index(model.classes, name)] for name in classes))
-    count, density = whole_number(count, "the number of jets", 1), model.with_top_k(top_k)
+    count = whole_number(count, "the number of jets", 1)
     maxima.check(count * len(names), maxima.JETS, "jets")
     check_ending(out)
     blocks = math.ceil(count / BLOCK)
-    key = files.digest("sample", model.fingerprint, names, count, whole_number(seed, "seed", 0), density.top_k)
+    key = files.digest("sample", model.fingerprint, names, count, whole_number(seed, "seed", 0), model.top_k)
     shards = Shards(out, key, blocks * len(names), worker, overwrite)
 
     def size(shard: int) -> int:
@@ -49,7 +48,7 @@ def sample_to_file(
     def work(mine: list[int]) -> None:
         with progress(f"sampling {model.kind}", len(mine)) as update:
             for done, shard in enumerate(mine, 1):
-                jets, _ = density.sample_block(shard % blocks, size(shard), names[shard // blocks], seed)
+                jets, _ = model.sample_block(shard % blocks, size(shard), names[shard // blocks], seed)
                 write(jets, shards.path(shard), overwrite=True, compact=True)
                 update(done)
 
@@ -62,7 +61,7 @@ def sample_to_file(
 
     def merge() -> None:
         sums = [checksum(np.array([checksum(jets.ids) for jets in stored(k)], np.uint64)) for k in range(len(names))]
-        origins = frozenset(density.origin(name, seed, count, total) for name, total in zip(names, sums, strict=True))
+        origins = frozenset(model.origin(name, seed, count, total) for name, total in zip(names, sums, strict=True))
         whole = JetStream(lambda: (jets.replace(origins=origins) for k in range(len(names)) for jets in stored(k)))
         write(whole, out, overwrite=overwrite, compact=compact, job=key)
 

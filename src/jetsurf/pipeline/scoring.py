@@ -7,29 +7,31 @@ from typing import Any
 
 import numpy as np
 
-from jetsurf.base import files
+from jetsurf.base import cautions, files
 from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.progress import progress
 from jetsurf.io.scores import CONSTITUENTS, JET_ID, WRITERS, Rows, score_checksums, write_scores
 from jetsurf.io.stream import Census, JetStream
 from jetsurf.io.tables import open_tables
 from jetsurf.io.writing import check_ending
-from jetsurf.jets import Jets
+from jetsurf.jets import Jets, class_index
 from jetsurf.jets.classes import choose_pair, class_key
 from jetsurf.jets.identity import checksum
 from jetsurf.models.density import Density, log_ratio
 from jetsurf.models.model import Model
 from jetsurf.models.scorer import Scorer
-from jetsurf.pipeline.shards import Shards, Worker
+from jetsurf.pipeline.sampler_checks import judge_sampler, measure_sampler, sampler_outcome
+from jetsurf.pipeline.shards import Shards, Worker, read_rows
 
 SHARD = 4096
+_LISTED_WARNINGS = 5
 
 
-def _rows(model: Scorer, jets: Jets, census: Census, pair: tuple[str, ...], top_k: int | None, first: int) -> Rows:
+def _rows(model: Scorer, jets: Jets, census: Census, pair: tuple[str, ...], first: int) -> Rows:
     names = np.array([*census.classes, ""])
     rows = {"label": names[jets.labels_in(census.classes)]}
     if isinstance(model, Density):
-        log_probs = [model.log_prob(jets, name, top_k=top_k) for name in pair]
+        log_probs = [model.log_prob(jets, name) for name in pair]
         if len(pair) == 2:
             rows["score"] = log_ratio(log_probs[0], log_probs[1], jets, first)
         rows |= {f"log_p_{name}": values for name, values in zip(pair, log_probs, strict=True)}
@@ -38,7 +40,7 @@ def _rows(model: Scorer, jets: Jets, census: Census, pair: tuple[str, ...], top_
     return rows | {CONSTITUENTS: jets.multiplicity, JET_ID: jets.ids}
 
 
-def drawn_from(model: Scorer, census: Census, pair: tuple[str, ...], top_k: int | None) -> bool:
+def drawn_from(model: Density, census: Census, pair: tuple[str, ...]) -> bool:
     """Whether the jets of both classes are whole, independent samples of this model, by their recorded origins."""
     for name in map(class_key, pair):
         origins = [origin for origin in census.origins if origin.jet_class == name]
@@ -46,11 +48,21 @@ def drawn_from(model: Scorer, census: Census, pair: tuple[str, ...], top_k: int 
         recorded = sum(origin.count for origin in origins), checksum(origin.checksum for origin in origins)
         if (
             found != [recorded]
-            or {(origin.model, origin.top_k) for origin in origins} != {(model.fingerprint, top_k or 0)}
+            or {(origin.model, origin.top_k) for origin in origins} != {(model.fingerprint, model.top_k or 0)}
             or len({origin.seed for origin in origins}) < len(origins)
         ):
             return False
     return True
+
+
+def _warnings(shards: Shards) -> list[str]:
+    """Those of all workers, in this run or an earlier one."""
+    found = list(dict.fromkeys(message for path in shards.paths() for message in read_rows(path).get("warnings", ())))
+    if len(found) > _LISTED_WARNINGS:
+        found[_LISTED_WARNINGS:] = [f"Scoring gave {len(found) - _LISTED_WARNINGS:,} more warnings."]
+    for message in found:
+        cautions.warn(message)
+    return found
 
 
 def score_to_file(
@@ -60,34 +72,38 @@ def score_to_file(
     classes: Sequence[str | None],
     *,
     worker: Worker,
-    top_k: int | None = None,
     overwrite: bool = False,
+    check_sampler: bool = True,
 ) -> bool:
     """Write a row for every jet, in the input's order. Says whether all are done.
 
     `classes` are the signal and the background, either of which may be None, or one class for its ln p alone.
+    With `check_sampler`, an exact ratio's file records whether its density draws from the ln p that it reports.
     """
     check_ending(out, WRITERS)
     if not isinstance(model, Scorer):
         raise JetsurfError(f"{model.kind} is neither a density nor a tagger, and cannot score")
-    if top_k is not None and not isinstance(model, Density):
-        raise JetsurfError(f"top_k needs a model of tokens, and {model.kind} is not one")
+    top_k = model.top_k if isinstance(model, Density) else None
     if len(model.classes) == 1 and not any(classes):
         classes = model.classes
     alone = len(classes) == 1
     pair: tuple[str, ...] = (str(classes[0]),) if alone else choose_pair(model.classes, *classes)
     census = worker.processes.census(source)
-    exact = not alone and drawn_from(model, census, pair, top_k)
+    exact = not alone and isinstance(model, Density) and drawn_from(model, census, pair)
     key = files.digest("score", model.fingerprint, census.fingerprint, pair, top_k, exact)
     shards = Shards(out, key, math.ceil(census.jets / SHARD), worker, overwrite)
+
+    def score_shard(shard: int, jets: Jets) -> None:
+        with cautions.recording() as warnings:
+            rows = _rows(model, jets, census, pair, shard * SHARD)
+        write_scores(shards.path(shard), lambda: [rows], {"warnings": warnings}, overwrite=True)
 
     def work(mine: list[int]) -> None:
         left = set(mine)
         with progress(f"scoring with {model.kind}", len(mine)) as update:
             for shard, jets in enumerate(source.in_blocks(SHARD) if mine else ()):
                 if shard in left:
-                    rows = _rows(model, jets, census, pair, top_k, shard * SHARD)
-                    write_scores(shards.path(shard), lambda rows=rows: [rows], {}, overwrite=True)  # type: ignore[misc]
+                    score_shard(shard, jets)
                     left.remove(shard)
                     update(len(mine) - len(left))
                 if not left:
@@ -103,15 +119,15 @@ def score_to_file(
 
     def merge() -> None:
         description: dict[str, Any] = {"job": key, "kind": model.kind, "model": model.fingerprint, "cap": model.cap}
+        description |= {"generated": bool(census.origins), "warnings": _warnings(shards)}
         if not alone:
             description |= {"signal": pair[0], "background": pair[1], "top_k": top_k, "exact": exact}
         if exact:
-            spelled = {class_key(name): name for name in census.classes}
-            seals = [
-                score_checksums(*(rows["score"][rows["label"] == spelled[class_key(n)]] for n in pair))
-                for rows in stored()
-            ]
-            description["seal"] = [checksum(side) for side in zip(*seals, strict=True)]
+            labels = [census.classes[class_index(census.classes, name)] for name in pair]
+            sums = [score_checksums(*(rows["score"][rows["label"] == name] for name in labels)) for rows in stored()]
+            description["seal"] = [checksum(side) for side in zip(*sums, strict=True)]
+        if exact and check_sampler and isinstance(model, Density):
+            description["sampler"] = sampler_outcome(judge_sampler(model.kind, pair, measure_sampler(model, pair)))
         write_scores(out, stored, description, overwrite=overwrite)
 
     return shards.run(work, merge)

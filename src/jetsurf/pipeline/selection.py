@@ -1,16 +1,15 @@
-"""Jets that a stage can take, and selections from them. They are lazy, so nothing is held in memory."""
+"""Jets that a stage can take, and selections from them. They are streams, so nothing is held in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from jetsurf.base.files import digest
 from jetsurf.base.seeds import generator
 from jetsurf.io.stream import CHUNK, Census, JetStream, only_classes
-from jetsurf.jets import Jets, concatenate
+from jetsurf.jets import Jets
 from jetsurf.jets.identity import seeded_uniform
 from jetsurf.models.tokens.voxels import Voxels
 
@@ -27,7 +26,7 @@ class Sample:
         source = JetStream.of(jets)
         return Sample(source, source.census.fingerprint)
 
-    def changed(self, change: Callable[[Jets], Jets], *what: Any) -> "Sample":
+    def changed(self, change: Callable[[Jets], Jets], *what: object) -> "Sample":
         """`what` must tell this change from any other."""
         return Sample(self.jets.map(change), digest(self.key, *what))
 
@@ -57,19 +56,8 @@ class Sample:
         return Sample(JetStream(pieces), digest(self.key, "smeared", voxels.description, seed))
 
 
-@dataclass(frozen=True)
-class Split:
-    """Jets to train on, and independent ones to test on."""
-
-    train: Sample
-    test: Sample
-
-    def map(self, change: Callable[[Sample], Sample]) -> "Split":
-        return Split(change(self.train), change(self.test))
-
-
-class Source:
-    """A study's data, which a recipe may take at any cap."""
+class RealJets:
+    """The user's jets, which a recipe may take at any cap."""
 
     def __init__(self, jets: JetStream, census: Callable[[JetStream], Census]) -> None:
         self.jets = jets
@@ -92,22 +80,6 @@ def as_classes(samples: Sequence[Sample], names: Sequence[str]) -> Sample:
     def pieces() -> Iterator[Jets]:
         for sample, name in zip(samples, names, strict=True):
             for jets in sample.jets:
-                yield Jets.arranged(jets.columns, np.zeros_like(jets.label), (name,), jets.cap)
+                yield jets.replace(label=np.zeros_like(jets.label), classes=(name,), origins=frozenset())
 
     return Sample(JetStream(pieces), digest([sample.key for sample in samples], names))
-
-
-def lowest_lots(source: JetStream, lots: Callable[[Jets], np.ndarray], most: int) -> Jets:
-    """Of each class, up to `most` jets with the lowest `lots`, each once. A lot of NaN rules a jet out."""
-
-    def lowest(parts: list[Jets]) -> Jets:
-        jets = concatenate(parts)
-        _, rows = np.unique(lots(jets), return_index=True)
-        return jets[np.concatenate([rows[jets.label[rows] == k][:most] for k in range(len(jets.classes))])]
-
-    parts: list[Jets] = []
-    for jets in source:
-        parts.append(jets[~np.isnan(lots(jets)) & (jets.multiplicity > 0)])
-        if sum(map(len, parts)) > 3 * most:
-            parts = [lowest(parts)]
-    return lowest(parts)

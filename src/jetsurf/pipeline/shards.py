@@ -1,10 +1,12 @@
 """Work cut into numbered shards, which any number of workers may share and any of them may resume."""
 
 import shutil
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError, reading
@@ -31,6 +33,13 @@ class Worker:
         return cls(int(index) * processes.size + processes.rank, int(count) * processes.size, processes)
 
 
+def read_rows(path: Path) -> Mapping[str, Any]:
+    """Read one of our Parquet files through, which verifies its checksums, and give its description."""
+    with reading(path), open_tables(path) as (table,):
+        deque(table.pieces(table.columns), maxlen=0)
+        return table.description
+
+
 class Shards:
     """The shards of the job `key`, in a hidden folder beside its output. Another job never reads them."""
 
@@ -45,8 +54,13 @@ class Shards:
         return [self.path(shard) for shard in range(self.count)]
 
     def mine(self) -> list[int]:
-        """This worker's shards that are not finished."""
-        return [k for k in range(self.worker.index, self.count, self.worker.count) if not self.path(k).exists()]
+        """This worker's shards that are not finished, or are damaged."""
+        return [k for k in range(self.worker.index, self.count, self.worker.count) if not self._is_whole(k)]
+
+    def _is_whole(self, shard: int) -> bool:
+        with suppress(JetsurfError):
+            return bool(read_rows(self.path(shard)))
+        return False
 
     def _merged(self) -> bool:
         """Whether the output is this very job's."""

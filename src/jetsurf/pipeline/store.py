@@ -1,70 +1,157 @@
 """A study's folder: one subfolder per stage, named after everything that the stage depends on."""
 
+import os
+import platform
 import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-from jetsurf.base import files
+import torch
+
+from jetsurf.base import cautions, files
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.progress import say
+from jetsurf.base.version import __version__
+from jetsurf.nets.hardware import announce_device, choose_device
 from jetsurf.training.processes import Processes
 
 FORMAT = 1
+# Part of every key. Raise it when a stage comes to make something else of the same inputs; a test holds that.
+REVISION = 1
 MARKER = "study.json"
 _DONE = "stage.json"
 
 
-class Cache:
-    def __init__(
-        self, folder: Path, processes: Processes, machine: dict[str, Any], others: Sequence[Path] = ()
-    ) -> None:
-        self.folder, self.processes = folder, processes
+@dataclass(frozen=True)
+class Stage:
+    id: str  # for programs; the title is for people, and may change
+    title: str
+    needs: tuple[str, ...]  # the ids of the stages whose outputs it reads
+
+
+@dataclass(frozen=True)
+class Job:
+    """How a stage makes its `output`, once the stages that it needs have run.
+
+    `inputs` name those by the fingerprints of what they made, so a stage that is made again with another result
+    renews everything after it. Neither the id nor the title is part of the key: studies share stages.
+    """
+
+    kind: str
+    inputs: object
+    output: str
+    make: Callable[[Path], object]
+    read_through: Callable[[Path], object]  # fails on a damaged output, finished or not
+
+
+@dataclass(frozen=True)
+class Machine:
+    versions: Mapping[str, str]
+    hardware: Mapping[str, str | int | None]
+
+    @staticmethod
+    def describe(device: torch.device, processes: Processes) -> "Machine":
+        on_gpu = device.type == "cuda"
+        name = torch.cuda.get_device_name(device) if on_gpu else torch.cpu.get_capabilities().get("cpu_name")
+        libraries = {name: version(name) for name in ("torch", "numpy", "scipy")}
+        hardware = {
+            "device": name or platform.machine(),
+            "cores": os.cpu_count(),
+            "threads": torch.get_num_threads(),
+            "processes": processes.size,
+            "system": f"{platform.system()} {platform.machine()}",
+        }
+        return Machine({"jetsurf": __version__, "python": platform.python_version(), **libraries}, hardware)
+
+
+@dataclass(frozen=True)
+class StageRecord(Machine):
+    """A finished stage, and the machine that made it, since a study may go on elsewhere."""
+
+    id: str
+    needs: tuple[str, ...]
+    path: str
+    seconds: float
+    warnings: Sequence[str]
+
+
+class Store:
+    def __init__(self, folder: Path, processes: Processes, machine: Machine, others: Sequence[Path] = ()) -> None:
+        self.folder, self.processes, self.machine = folder, processes, machine
         self.others = others  # studies whose finished stages may be copied
-        self.machine = machine  # kept with each stage, since a study may go on elsewhere
-        self.stages: dict[str, dict[str, Any]] = {}  # those of this run, by title
+        self.records: dict[str, StageRecord] = {}  # those of this run, by title
 
-    def stage(self, title: str, kind: str, inputs: Any, output: str, make: Callable[[Path], object]) -> Path:
-        """The path of a stage's `output`, which `make` writes unless it is there.
-
-        `inputs` name earlier stages by the fingerprints of what they made, so a stage that is made again
-        with another result renews everything after it. The title is no part of the key: studies share stages.
-        """
-        folder = self.folder / "stages" / f"{kind}-{files.digest(FORMAT, kind, inputs)[:16]}"
-        cached = self.processes.on_rank_zero(lambda: _finished(folder, output) or self._copy(folder, output))
-        if title not in self.stages:
-            say(f"{title}: done before" if cached else f"{title} ...")
-        if not cached:
+    def obtain(self, stage: Stage, job: Job) -> Path:
+        """The path of a stage's output, which is made unless it is there and whole."""
+        folder = self.folder / "stages" / f"{job.kind}-{files.digest(REVISION, job.kind, job.inputs)[:16]}"
+        output = folder / job.output
+        found = self.processes.on_rank_zero(lambda: self._find(stage, folder, job))
+        say(f"{stage.title}: done before" if found else f"{stage.title} ...")
+        if not found:
             started = time.monotonic()
-            make(folder / output)
-            record = {"format": FORMAT, "inputs": inputs, "seconds": time.monotonic() - started} | self.machine
-            self.processes.on_rank_zero(lambda: files.write_json(folder / _DONE, record))
-        record = self.processes.on_rank_zero(lambda: files.read_versioned(folder / _DONE, FORMAT))
-        path = (folder / output).relative_to(self.folder).as_posix()
-        self.stages[title] = {"path": path} | {name: record[name] for name in ("seconds", "versions", "hardware")}
-        return folder / output
+            with cautions.recording() as warnings:
+                job.make(output)
+            made = {"format": FORMAT, "inputs": job.inputs, "seconds": time.monotonic() - started, "warnings": warnings}
+            self.processes.on_rank_zero(
+                lambda: files.write_json(folder / _DONE, made | asdict(self.machine) | {"sha256": _digests(output)})
+            )
+        done = self.processes.on_rank_zero(lambda: files.read_versioned(folder / _DONE, FORMAT))
+        warnings, path = done.get("warnings", []), output.relative_to(self.folder).as_posix()
+        for message in warnings if found else ():
+            cautions.warn(message)
+        self.records[stage.title] = StageRecord(
+            done["versions"], done["hardware"], stage.id, stage.needs, path, done["seconds"], warnings
+        )
+        return output
 
-    def _copy(self, folder: Path, output: str) -> bool:
-        """Take the stage from another study, if one has it. It arrives whole or not at all."""
-        for source in (other / "stages" / folder.name for other in self.others):
-            if _finished(source, output):
+    def _find(self, stage: Stage, folder: Path, job: Job) -> bool:
+        """Whether the stage is finished, here or in another study, from which it arrives whole or not at all."""
+        for source in (folder, *(other / "stages" / folder.name for other in self.others)):
+            try:
+                if not _is_finished(source, job):
+                    continue
+            except JetsurfError as error:
+                if source == folder:
+                    say(f"{stage.title}: {error}. The stage is made again, and its files move to damaged/.")
+                    (self.folder / "damaged").mkdir(exist_ok=True)
+                    folder.rename(self.folder / "damaged" / f"{folder.name}-{time.time_ns()}")
+                continue
+            if source != folder:
                 draft = folder.with_name(f".{folder.name}.copy")
                 shutil.rmtree(draft, ignore_errors=True)
                 shutil.copytree(source, draft)
                 shutil.rmtree(folder, ignore_errors=True)
                 draft.rename(folder)
-                return True
+            return True
         return False
 
 
-def _finished(folder: Path, output: str) -> bool:
-    return (folder / _DONE).exists() and (folder / output).exists()
+def _digests(output: Path) -> dict[str, str]:
+    paths = output.glob("model.*") if output.is_dir() else [output]
+    return {path.name: files.digest_file(path) for path in paths}
+
+
+def _is_finished(folder: Path, job: Job) -> bool:
+    """Damage is an error."""
+    output = folder / job.output
+    if not output.exists():
+        return False
+    done = files.read_versioned(folder / _DONE, FORMAT) if (folder / _DONE).exists() else {}
+    if done and not {"seconds", "versions", "hardware"} <= set(done):
+        raise JetsurfError(f"{folder / _DONE} is damaged")
+    if "sha256" not in done:  # unfinished, or from release 0.1.0
+        job.read_through(output)
+    elif done["sha256"] != _digests(output):
+        raise JetsurfError(f"{output} is damaged")
+    return bool(done)
 
 
 @contextmanager
-def open_cache(folder: Path, processes: Processes, machine: dict[str, Any], others: Sequence[Path]) -> Iterator[Cache]:
+def open_store(folder: Path, device: str, others: Sequence[Path] = ()) -> Iterator[Store]:
     for other in others:
         if not (other / MARKER).exists():
             raise JetsurfError(f"{other} is not a study's folder, so nothing can be reused from it")
@@ -79,6 +166,8 @@ def open_cache(folder: Path, processes: Processes, machine: dict[str, Any], othe
             files.write_json(folder / MARKER, {"format": FORMAT})
         files.remove_drafts(folder)
 
+    chosen, processes = choose_device(device), Processes.join(device)
+    announce_device(chosen)
     with processes.owning(folder):
         processes.on_rank_zero(claim)
-        yield Cache(folder, processes, machine, others)
+        yield Store(folder, processes, Machine.describe(chosen, processes), others)

@@ -1,10 +1,11 @@
 """The words and figures of `jetsurf compare`."""
 
-from typing import Any
-
+from jetsurf.evaluation.results import Results
 from jetsurf.report.figures import overlay_figure
 from jetsurf.report.style import Drawing
-from jetsurf.stats.estimate import spell
+from jetsurf.report.wording import Statements
+from jetsurf.stats.estimate import format_estimate
+from jetsurf.studies.compare import Comparison
 
 HEADING = "How close are the generated jets to the real ones?"
 QUANTITIES = {
@@ -29,28 +30,30 @@ DISTANCES = {
 }
 
 
-def answer(results: dict[str, Any]) -> list[tuple[str, str]]:
-    findings = []
-    for name, found in results["classes"].items():
-        fpd = {side: spell(value, 1e3) for side, value in found["distances"]["fpd"].items()}
-        detail = f"FPD × 1000 is {fpd['generated']}; two real samples of the same size give {fpd['baseline']}."
-        if test := found["classifier"]:
-            claim = f"A classifier tells generated from real {name} jets with an AUC of {spell(test['auc'])}."
+def answer(results: Results) -> Statements:
+    statements = []
+    for name, found in results.finding(Comparison).by_class.items():
+        generated, baseline = (
+            format_estimate(x, 1e3) for x in (found.distances["fpd"].generated, found.distances["fpd"].baseline)
+        )
+        detail = f"FPD × 1000 is {generated}; two real samples of the same size give {baseline}."
+        if found.classifier:
+            claim = f"A classifier tells generated from real {name} jets with an AUC of {found.classifier.auc}."
             detail = f"Identical samples give 0.5, and a stronger classifier could only find more. {detail}"
         else:
             claim = f"Generated against real {name} jets:"
-        findings.append((claim, detail))
-    return findings
+        statements.append((claim, detail))
+    return statements
 
 
-def figures(results: dict[str, Any]) -> dict[str, Drawing]:
+def figures(results: Results) -> dict[str, Drawing]:
     """Files are numbered by class, since a class's name may not be fit for a path."""
     drawings = {}
-    for number, (name, found) in enumerate(results["classes"].items(), 1):
-        title = f"{name}: {found['jets']:,} jets a side"
-        drawings[f"overlays-{number}"] = overlay_figure(found["histograms"], QUANTITIES, title)
-        if found["classifier"]:
-            drawings[f"weights-{number}"] = overlay_figure(
-                found["classifier"], {"log_weight": "ln(p real / p generated)"}, name
-            )
+    for number, (name, found) in enumerate(results.finding(Comparison).by_class.items(), 1):
+        drawings[f"overlays-{number}"] = overlay_figure(
+            found.histograms, QUANTITIES, f"{name}: {found.jets:,} jets a side"
+        )
+        if found.classifier:
+            weights = {"log_weight": found.classifier.log_weight}
+            drawings[f"weights-{number}"] = overlay_figure(weights, {"log_weight": "ln(p real / p generated)"}, name)
     return drawings

@@ -1,12 +1,14 @@
 """The words and figures of the Gaussian study."""
 
-from typing import Any
-
+from jetsurf.evaluation.results import Results
 from jetsurf.report.figures import roc_figure
 from jetsurf.report.style import COLOURS, Drawing, Line
-from jetsurf.stats.estimate import spell
+from jetsurf.report.wording import Statements
+from jetsurf.stats.estimate import format_estimate
+from jetsurf.studies.gaussian import Toys
 
 HEADING = "Gaussian toys, where the optimum has a closed form"
+SCOPE = "Unit Gaussians in ten dimensions, and no jets."
 SHIFTS = {
     "original": Line("Original: means 1 and 0", COLOURS[0]),
     "shifted": Line("Shifted: means 1.1 and −0.1", COLOURS[1]),
@@ -15,28 +17,32 @@ SHIFTS = {
 }
 
 
-def answer(results: dict[str, Any]) -> list[tuple[str, str]]:
-    shifts, pull = results["shifts"], results["answer"]["flow_pull"]
-    verdict = "agrees with" if pull is not None and abs(pull) < 2 else "differs from"
+_AGREEMENT = {"passed": "agrees with", "failed": "differs from", "inconclusive": "is too uncertain to compare with"}
+
+
+def answer(results: Results) -> Statements:
+    found, point = results.finding(Toys), results.point
+    shifts, agreement = found.shifts, found.answer.flow_over_closed_form
+    inflation = format_estimate(found.answer.inflation)
     return [
         (
-            f"A shift that a two-sample test barely sees inflates R50 by {spell(results['answer']['inflation'])}.",
-            f"Moving each mean by 0.1 gives a two-sample AUC of {spell(shifts['signal_two_sample']['auc'])}, and takes "
-            f"R50 from {spell(shifts['original']['r50'])} to {spell(shifts['shifted']['r50'])}.",
+            f"A shift that a two-sample test barely sees inflates {point} by {inflation}.",
+            f"Moving each mean by 0.1 gives a two-sample AUC of {shifts['signal_two_sample'].auc}, and takes "
+            f"{point} from {shifts['original'].quoted} to {shifts['shifted'].quoted}.",
         ),
         (
-            f"The flows' R50 {verdict} the closed form, judged at two standard errors.",
-            f"It is {spell(results['flow']['r50'])}, against {spell(results['closed_forms']['flow']['r50'])}.",
+            f"The flows' {point} {_AGREEMENT[agreement.outcome]} the closed form.",
+            f"It is {found.flow.quoted}, against {found.closed_forms['flow'].quoted}: {agreement}.",
         ),
     ]
 
 
-def figures(results: dict[str, Any]) -> dict[str, Drawing]:
-    pair = ("signal", "background")
-    curves = {"closed_form": results["closed_forms"]["flow"], "flow": results["flow"]}
+def figures(results: Results) -> dict[str, Drawing]:
+    found, pair = results.finding(Toys), ("signal", "background")
+    curves = {"closed_form": found.closed_forms["flow"], "flow": found.flow}
     lines = {"closed_form": Line("Closed form", COLOURS[5]), "flow": Line("Flows' likelihood ratio", COLOURS[0], "--")}
     return {
-        "shifts": roc_figure(results["shifts"], SHIFTS, pair, "Gaussians in ten dimensions (SURF, figure 4)"),
+        "shifts": roc_figure(found.shifts, SHIFTS, pair, "Gaussians in ten dimensions (SURF, figure 4)"),
         "flows": roc_figure(
             curves, lines, pair, "Flows on Gaussians with means ±0.4 (SURF, figure 10)", "Over closed\nform"
         ),

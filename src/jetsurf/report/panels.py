@@ -1,13 +1,16 @@
 """Figures of plain panels: lines, histograms, and points with errors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
+from jetsurf.evaluation.curves import Band
 from jetsurf.report.style import Drawing, Line, log_axis, style
+from jetsurf.stats.estimate import Estimate
 
 
 @dataclass(frozen=True)
@@ -15,17 +18,14 @@ class Series:
     """A histogram if `x` has one value more than `y`. `low` and `high` are a band, or the bars of markers."""
 
     line: Line
-    x: Sequence[float]
-    y: Sequence[float | None]
-    low: Sequence[float | None] | None = None
-    high: Sequence[float | None] | None = None
+    x: ArrayLike
+    y: ArrayLike
+    low: ArrayLike | None = None
+    high: ArrayLike | None = None
 
     @staticmethod
-    def of_estimates(line: Line, x: Sequence[float], estimates: Sequence[dict[str, Any] | None]) -> "Series":
-        """A limit is no point, so it leaves a gap."""
-        usable = [each if each and not each["bound"] else {} for each in estimates]
-        value, low, high = ([each.get(part) for each in usable] for part in ("value", "low", "high"))
-        return Series(line, x, value, low, high)
+    def of_estimates(line: Line, x: Sequence[float], estimates: Sequence[Estimate | None]) -> "Series":
+        return Series(line, x, *astuple(Band.of(estimates)))
 
 
 @dataclass(frozen=True)

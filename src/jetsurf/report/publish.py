@@ -2,81 +2,98 @@
 
 import base64
 import json
-import re
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import jinja2
 
 from jetsurf.base import files
+from jetsurf.base.errors import JetsurfError
+from jetsurf.evaluation.results import RESULTS, Results, read_results
 from jetsurf.report.figures import loss_figure
-from jetsurf.stats.estimate import spell
-from jetsurf.studies.execution import RESULTS
-from jetsurf.studies.summaries import passed
-from jetsurf.studies.two_sample import PREFIX
+from jetsurf.report.style import Drawing
+from jetsurf.report.wording import describe_jets, describe_verdict
+from jetsurf.stats.estimate import format_estimate
 
 PAGE = "report.html"
+_MINIATURE = (
+    "This is a miniature: tiny networks, few jets and few constituents. "
+    "It shows the method, and its numbers are not physics results."
+)
 
 
-def _wording(results: dict[str, Any]) -> ModuleType:
-    return import_module(f"jetsurf.report.{results['study']}")
+def _wording(results: Results) -> ModuleType:
+    return import_module(f"jetsurf.report.{results.study}")
 
 
-def _warnings(results: dict[str, Any]) -> list[str]:
-    notes = [
-        f"The ratio of the {role} does not fit its own samples (see the checks). Do not use its weighted numbers."
-        for role, checks in results.get("checks", {}).items()
-        if not passed(checks)
-    ]
-    if results["settings"]["preset"] == "demo":
-        notes.append(
-            "This is a miniature: tiny networks, few jets and few constituents. "
-            "It shows the method, and its numbers are not physics results."
-        )
-    return notes
+def _scope(results: Results) -> str:
+    scope = results.scope
+    return getattr(_wording(results), "SCOPE", None) or describe_jets(*scope.pair, scope.cap, scope.windows)
 
 
-def summary(results: dict[str, Any]) -> str:
+def _miniature(results: Results) -> list[str]:
+    return [_MINIATURE] * (results.settings["preset"] == "demo")
+
+
+def summary(results: Results) -> str:
     """The answer, for a terminal."""
-    wording = _wording(results)
-    findings = [f"{claim}\n  {detail}" for claim, detail in wording.answer(results)]
-    return "\n".join([*findings, *_warnings(results)])
+    statements = [f"{claim}\n  {detail}" for claim, detail in _wording(results).answer(results)]
+    warnings = [f"Warning: {message}" for message in results.warnings]
+    return "\n".join([_scope(results), *statements, *warnings, *_miniature(results)])
 
 
-def _used_by_stages(run: dict[str, Any], part: str) -> list[dict[str, Any]]:
+def _used_by_stages(results: Results, part: str) -> list[object]:
     """The different versions or hardware that did the work, which may not be those that made the report."""
-    used = [stage[part] for stage in run["stages"].values()] or [run[part]]
+    used = [getattr(machine, part) for machine in results.run.stages.values() or [results.run]]
     return [each for index, each in enumerate(used) if each not in used[:index]]
 
 
-def render(results: dict[str, Any]) -> dict[str, bytes]:
-    """Every file of the report, by name."""
-    wording = _wording(results)
-    drawings, models = wording.figures(results), results["models"]
+def _draw(results: Results) -> dict[str, Drawing]:
+    drawings: dict[str, Drawing] = _wording(results).figures(results)
     # A study may have dozens of two-sample classifiers, whose losses would crowd out the others.
-    if drawn := {name: model for name, model in models.items() if not name.startswith(PREFIX)} or models:
-        drawings["losses"] = loss_figure(drawn)
+    if (
+        models := {name: model for name, model in results.models.items() if not model.two_sample_classifier}
+        or results.models
+    ):
+        drawings["losses"] = loss_figure(models)
+    footer = [_scope(results), *([describe_verdict(results.trust.verdict)] if results.trust else [])]
+    if unchecked := [name for name, checks in results.checks.items() if checks.outcome != "passed"]:
+        footer.append(
+            f"Not known to be optimal, since its checks did not pass: the ratio of the {', '.join(unchecked)}."
+        )
+    return {name: drawing.with_footer(*footer, *_miniature(results)) for name, drawing in drawings.items()}
+
+
+def _render(results: Results, drawings: dict[str, Drawing]) -> dict[str, bytes]:
+    """Every file of the report, by name."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("jetsurf.report"), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters["spell"], environment.globals["used_by_stages"] = spell, _used_by_stages
-    images = {name: base64.b64encode(drawing.image("svg")).decode() for name, drawing in drawings.items()}
-    page = environment.get_template(f"{results['study']}.html").render(
-        results=results, wording=wording, warnings=_warnings(results), images=images
+    environment.filters["estimate"], environment.globals["used_by_stages"] = format_estimate, _used_by_stages
+    page = environment.get_template(f"{results.study}.html").render(
+        results=results,
+        parts=results.parts,
+        point=results.point,
+        classes=results.scope.roles,
+        wording=_wording(results),
+        scope=_scope(results),
+        warnings=[*results.warnings, *_miniature(results)],
+        images={name: base64.b64encode(drawing.image("svg")).decode() for name, drawing in drawings.items()},
     )
     return {
         **{f"{name}.pdf": drawing.image("pdf") for name, drawing in drawings.items()},
         **{f"{name}.npz": drawing.npz() for name, drawing in drawings.items()},
         PAGE: page.encode(),
-        RESULTS: (json.dumps(results, indent=1, allow_nan=False) + "\n").encode(),
+        RESULTS: (json.dumps(results.with_figures(list(drawings)).stored(), indent=1, allow_nan=False) + "\n").encode(),
     }
 
 
-def publish(results: dict[str, Any], out: Path) -> None:
-    """Put the report in `out`. Files that it would change or outdate move to `earlier/` first, so none is lost."""
-    report = render(results)
+def publish(results: Results, out: Path) -> list[str]:
+    """Put the report in `out`, and name its figures. Files that it would change or outdate move to `earlier/`."""
+    drawings = _draw(results)
+    report = _render(results, drawings)
     changed = {name: content for name, content in report.items() if not _holds(out / name, content)}
     if replaced := [name for name in [*changed, *(_drawn_before(out) - set(report))] if (out / name).exists()]:
         numbers = [int(folder.name) for folder in out.glob("earlier/*") if folder.name.isdecimal()]
@@ -86,12 +103,14 @@ def publish(results: dict[str, Any], out: Path) -> None:
             (out / name).rename(archive / name)
     for name, content in changed.items():
         files.write_bytes(out / name, content)
+    return list(drawings)
 
 
 def _drawn_before(out: Path) -> set[str]:
-    """The figure files that the present page names."""
-    page = (out / PAGE).read_bytes() if (out / PAGE).exists() else b""
-    return {name.decode() for name in re.findall(rb"<code>([a-z0-9-]+\.(?:pdf|npz))</code>", page)}
+    with suppress(JetsurfError):  # there are no results yet, or they are damaged
+        figures = read_results(out).run.figures
+        return {path.name for path in out.iterdir() if path.stem in figures and path.suffix in (".pdf", ".npz")}
+    return set()
 
 
 def _holds(path: Path, content: bytes) -> bool:

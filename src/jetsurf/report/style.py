@@ -1,10 +1,11 @@
 """The field's style, and a figure with the arrays that it shows."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import matplotlib.style
@@ -13,6 +14,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.transforms import Bbox
 
 from jetsurf.stats.estimate import power_of_ten
 
@@ -37,6 +39,7 @@ _STYLE = {
 }
 _NO_DATE: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 FORMATS = tuple(_NO_DATE)
+_LETTERS_PER_INCH, _LINE_INCHES = 13, 0.19  # of a footer
 
 
 @contextmanager
@@ -50,11 +53,21 @@ def style() -> Iterator[None]:
 class Drawing:
     figure: Figure
     arrays: dict[str, np.ndarray]
+    footer_inches: float = 0
+
+    def with_footer(self, *sentences: str) -> "Drawing":
+        """What must stay with a figure when it leaves its report: which jets it is about, and the verdict."""
+        width, height = self.figure.get_size_inches()
+        lines = [line for text in sentences for line in textwrap.wrap(text, int(_LETTERS_PER_INCH * width))]
+        with style():
+            self.figure.text(0.1 / width, -0.04 / height, "\n".join(lines), size=11, va="top", in_layout=False)
+        return replace(self, footer_inches=0.12 + _LINE_INCHES * len(lines))
 
     def image(self, kind: str) -> bytes:
         buffer = io.BytesIO()
+        frame = Bbox.from_extents(0, -self.footer_inches, *self.figure.get_size_inches())
         with style():
-            self.figure.savefig(buffer, format=kind, metadata=_NO_DATE[kind], dpi=110)
+            self.figure.savefig(buffer, format=kind, metadata=_NO_DATE[kind], dpi=110, bbox_inches=frame)
         return buffer.getvalue()
 
     def npz(self) -> bytes:

@@ -4,12 +4,20 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
 
+from jetsurf.stats.conditions import Check, Requirement
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.roc import Curve
 
-FAILING_PULL = 4.0
+_FAILING_SIGMAS = 4  # a study makes dozens of these checks, and none should fail by chance
+SLOPE = Requirement((0.9, 1.1), (1, 1), _FAILING_SIGMAS)
+INTERCEPT = Requirement((-0.2, 0.2), (0, 0), _FAILING_SIGMAS)
+COUNTED_OVER_WEIGHTED = Requirement((0.8, 1.25), (1, 1), _FAILING_SIGMAS, logarithmic=True)
+SAMPLER_NATS = Requirement((-math.inf, 0.1))
+
+_OVERLAPPING_JETS = 5
 _ENOUGH_JETS = 30
 
 
@@ -27,44 +35,53 @@ class Calibration:
 
 def calibration(signal: np.ndarray, background: np.ndarray) -> Calibration | None:
     """Logistic regression, which is the fit to the counts' log ratio without bins. None if too few jets overlap."""
-    scores = np.concatenate([signal, background])
-    is_signal = np.arange(len(scores)) < len(signal)
-    finite = np.isfinite(scores)
-    design = np.stack([scores[finite], np.ones(finite.sum())], axis=1)
-    is_signal, prior = is_signal[finite], math.log(len(signal) / len(background))
-    if min((design[is_signal, 0] + prior < 0).sum(), (design[~is_signal, 0] + prior > 0).sum()) < 5:
+    prior = math.log(len(signal) / len(background))
+    first, second = (side[np.isfinite(side)] for side in (signal, background))
+    if not (len(first) and len(second)):
         return None
-    line = np.zeros(2)
-    for _ in range(100):
+    if min((first <= second.max()).sum(), (second >= first.min()).sum()) < _OVERLAPPING_JETS:
+        return None
+    sign = np.repeat([1, -1], [len(first), len(second)])
+    design = np.stack([np.concatenate([first, second]), np.ones(len(sign))], axis=1)
+
+    # loss = -Σ ln sigmoid(±(slope × score + intercept + prior))
+    def loss_and_gradient(line: np.ndarray) -> tuple[float, np.ndarray]:
+        margin = sign * (design @ line + prior)
+        return -log_expit(margin).sum(), -design.T @ (sign * expit(-margin))
+
+    def curvature(line: np.ndarray) -> np.ndarray:
         chance = expit(design @ line + prior)
-        covariance = np.linalg.pinv((design.T * (chance * (1 - chance))) @ design)
-        step = covariance @ design.T @ (is_signal - chance)
-        line += step
-        if np.abs(step).max() < 1e-9:
-            break
+        return (design.T * (chance * (1 - chance))) @ design
+
+    line = minimize(loss_and_gradient, [1.0, 0.0], jac=True, hess=curvature, method="trust-exact").x
+    if np.linalg.matrix_rank(curvature(line)) < 2:  # a constant score has no slope
+        return None
+    variances = np.diag(np.linalg.inv(curvature(line)))
     # The numbers of jets are fixed, which takes their binomial variance off the intercept's.
-    variances = np.diag(covariance) - [0, 1 / len(signal) + 1 / len(background)]
-    slope, intercept = map(Estimate.linear, line, np.sqrt(np.maximum(variances, 1e-3 * np.diag(covariance))))
-    return Calibration(slope, intercept)
+    variances = np.maximum(variances - [0, 1 / len(signal) + 1 / len(background)], 1e-3 * variances)
+    return Calibration(*map(Estimate.linear, line, np.sqrt(variances)))
 
 
-@dataclass(frozen=True)
-class Agreement:
-    """The counted rejection over the weighted one. It should be 1."""
-
-    efficiency: float
-    ratio: Estimate
-
-    @property
-    def pull(self) -> float:
-        return abs(math.log(self.ratio.value)) / max(math.log(self.ratio.high / self.ratio.value), 1e-12)
+def check_calibration(name: str, signal: np.ndarray, background: np.ndarray) -> Check:
+    line = calibration(signal, background)
+    return Check.all_of(
+        [
+            SLOPE.hold(f"the slope of {name}", line.slope if line else None),
+            INTERCEPT.hold(f"the intercept of {name}", line.intercept if line else None),
+        ]
+    )
 
 
-def agreement(weighted: Curve) -> Agreement | None:
-    """At the tightest cut that enough background jets pass. None if there is no such cut."""
+def counted_over_weighted(weighted: Curve) -> Estimate | None:
+    """The rejections' ratio, at the tightest cut that enough background jets pass. None if there is no such cut."""
     counted = weighted.counted()
     for efficiency in (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.995, 0.999):
         if counted.rejection(efficiency).jets >= _ENOUGH_JETS and weighted.rejection(efficiency).weighted:
-            ratio = counted.ratio(weighted, efficiency, paired=True)
-            return None if ratio is None or ratio.bound else Agreement(efficiency, ratio)
+            return counted.ratio(weighted, efficiency, paired=True)
     return None
+
+
+def sampler_difference(gathered: np.ndarray, evaluated: np.ndarray) -> Estimate:
+    """The mean of |sampler's ln p - log_prob| in nats. A jet counts for at most 10, so that infinities count too."""
+    with np.errstate(invalid="ignore"):
+        return Estimate.of_mean(np.fmin(np.abs(gathered - evaluated), 10))

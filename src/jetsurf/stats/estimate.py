@@ -1,9 +1,10 @@
 """A number with its error."""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
+import numpy as np
 from scipy.special import ndtri
 
 ONE_SIGMA = 0.6826894921370859
@@ -19,7 +20,7 @@ def sigmas(level: float) -> float:
 class Estimate:
     """`value` with a 68% interval from `low` to `high`, of which `error` is half the width.
 
-    Where `bound` is set, the data gave no estimate, and `value` is a 95% limit on that side.
+    Where `bound` is set, the jets gave no estimate, and `value` is a 95% bound on that side.
     """
 
     value: float
@@ -42,29 +43,39 @@ class Estimate:
         low, high = (value, math.inf) if side == "lower" else (0, value)
         return Estimate(value, math.nan, low, high, side)
 
-    def to_json(self) -> dict[str, Any]:
-        return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in asdict(self).items()}
+    @staticmethod
+    def of_mean(values: np.ndarray) -> "Estimate":
+        return Estimate.linear(values.mean(), values.std(ddof=1) / math.sqrt(len(values)))
+
+    def interval(self, errors: float, *, logarithmic: bool = False) -> tuple[float, float]:
+        """The 68% interval, made so many times as wide. A bound stays as it is."""
+        if self.bound:
+            return self.low, self.high
+        value, ends = self.value, (self.low, self.high)
+        low, high = (value * (end / value) ** errors if logarithmic else value + errors * (end - value) for end in ends)
+        return low, high
 
     def __str__(self) -> str:
-        return spell(self.to_json())
+        return format_estimate(self)
 
 
-def spell(estimate: dict[str, Any] | None, scale: float = 1, unit: str = "") -> str:
-    """An estimate from `to_json`, to the digits that its error supports."""
+def format_estimate(estimate: Estimate | None, scale: float = 1, unit: str = "") -> str:
+    """To the digits that its error supports."""
     if estimate is None:
         return "undetermined"
-    value = estimate["value"] * scale
-    if estimate["bound"]:
-        return f"{'>' if estimate['bound'] == 'lower' else '<'} {_rounded(value, value / 10)}{unit}"
-    error = estimate["error"] * scale
+    value = estimate.value * scale
+    if estimate.bound:
+        return f"{'>' if estimate.bound == 'lower' else '<'} {_rounded(value, value / 10)}{unit}"
+    error = estimate.error * scale
     if not error:
         return f"{value:,.5g}{unit}"
-    above, below = estimate["high"] * scale - value, value - estimate["low"] * scale
+    above, below = estimate.high * scale - value, value - estimate.low * scale
     power = math.floor(math.log10(value)) if value >= 1e6 else 0
     value, error, above, below = (each / 10**power for each in (value, error, above, below))
     text = f"{_rounded(value, error)} ± {_rounded(error, error)}"
-    if above > 1.5 * below > 0:
-        text = f"{_rounded(value, below)} +{_rounded(above, below)} −{_rounded(below, below)}"
+    if max(above, below) > 1.5 * min(above, below):
+        finest = min(above, below) or max(above, below)
+        text = f"{_rounded(value, finest)} +{_rounded(above, finest)} −{_rounded(below, finest)}"
     return f"({text}) × {power_of_ten(power)}{unit}" if power else text + unit
 
 

@@ -1,7 +1,7 @@
 """Distributions of one quantity in several samples."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -31,36 +31,45 @@ def _density(values: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndar
     return share / np.diff(edges), error / np.diff(edges)
 
 
-def overlay(real: np.ndarray, generated: np.ndarray, *, edges: np.ndarray | None = None) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Overlay:
+    """Densities in bins. The ratios are over the real density, and NaN where that is zero."""
+
+    edges: np.ndarray
+    real: np.ndarray
+    real_error: np.ndarray
+    generated: np.ndarray
+    generated_error: np.ndarray
+    ratio: np.ndarray
+    ratio_error: np.ndarray
+    real_ratio_error: np.ndarray
+
+
+def overlay(real: np.ndarray, generated: np.ndarray, *, edges: np.ndarray | None = None) -> Overlay:
     """Each side has one value or one row per jet, with NaN for none. Values outside the edges count in the norm."""
     sides = [side.reshape(len(side), -1) for side in (real, generated)]
     if edges is None:
         edges = _edges(sides)
     (truth, truth_error), (found, found_error) = (_density(side, edges) for side in sides)
-    arrays = {
-        "edges": edges,
-        "real": truth,
-        "real_error": truth_error,
-        "generated": found,
-        "generated_error": found_error,
-    }
-    over_real = {"ratio": found, "ratio_error": found_error, "real_ratio_error": truth_error}
-    ratios = {
-        name: [x / y if y else None for x, y in zip(top.tolist(), truth.tolist(), strict=True)]
-        for name, top in over_real.items()
-    }
-    return {name: values.tolist() for name, values in arrays.items()} | ratios
+    ratios = np.stack([found, found_error, truth_error]) / np.where(truth > 0, truth, np.nan)
+    return Overlay(edges, truth, truth_error, found, found_error, *ratios)
 
 
-def distributions(samples: Mapping[str, np.ndarray]) -> dict[str, list[float]]:
+def distributions(samples: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The density of each sample, and their common `edges`."""
     edges = _edges(samples.values())
-    return {"edges": edges.tolist()} | {name: _density(x[:, None], edges)[0].tolist() for name, x in samples.items()}
+    return {"edges": edges} | {name: _density(x[:, None], edges)[0] for name, x in samples.items()}
 
 
-def profile(counts: np.ndarray, values: np.ndarray) -> dict[str, list[float]]:
+@dataclass(frozen=True)
+class Profile:
+    at: np.ndarray
+    mean: np.ndarray
+    spread: np.ndarray
+
+
+def profile(counts: np.ndarray, values: np.ndarray) -> Profile:
     """The mean and spread of `values` at each whole number that occurs in `counts`."""
     at, group, sizes = np.unique(counts, return_inverse=True, return_counts=True)
     mean = np.bincount(group, values) / sizes
-    spread = np.sqrt(np.bincount(group, (values - mean[group]) ** 2) / sizes)
-    return {"at": at.tolist(), "mean": mean.tolist(), "spread": spread.tolist()}
+    return Profile(at, mean, np.sqrt(np.bincount(group, (values - mean[group]) ** 2) / sizes))

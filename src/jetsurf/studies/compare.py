@@ -1,6 +1,8 @@
 """Any generator's samples against real jets: overlays, distances, and the classifier test."""
 
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -8,18 +10,25 @@ from pydantic import Field, model_validator
 from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.seeds import generator
+from jetsurf.evaluation.observables import Observables, distances
+from jetsurf.evaluation.results import Finding
+from jetsurf.evaluation.serialising import ALONE
+from jetsurf.evaluation.two_sample import TwoSampleTests
+from jetsurf.io.copies import find_copies
 from jetsurf.io.stream import JetStream, only_classes
 from jetsurf.jets import Jets, concatenate
 from jetsurf.jets.classes import class_key
 from jetsurf.jets.identity import seeded_uniform
 from jetsurf.models.tagger import Tagger
-from jetsurf.pipeline.selection import Sample, Split
+from jetsurf.pipeline.graph import Lazy
+from jetsurf.pipeline.selection import Sample
+from jetsurf.pipeline.splits import Split
 from jetsurf.pipeline.stages import Stages
-from jetsurf.stats.histograms import overlay
-from jetsurf.studies.definition import StudySettings
-from jetsurf.studies.observables import Observables, distances
-from jetsurf.studies.summaries import auc
-from jetsurf.studies.two_sample import classifier_test
+from jetsurf.stats.estimate import Estimate
+from jetsurf.stats.histograms import Overlay, overlay
+from jetsurf.stats.roc import Curve
+from jetsurf.studies.definition import Conclusion
+from jetsurf.studies.settings import StudySettings, Table
 
 _FEWEST_JETS = 100
 
@@ -29,7 +38,7 @@ class CompareSettings(StudySettings):
     jets: int = Field(50_000, ge=_FEWEST_JETS, le=1_000_000)  # a side, per class
     test_fraction: float = Field(0.3, gt=0, lt=1)
     classifier: bool = True
-    tagger: dict[str, Any]
+    tagger: Table
 
     @model_validator(mode="after")
     def _tagger_fits(self) -> Self:
@@ -37,7 +46,7 @@ class CompareSettings(StudySettings):
         return self
 
 
-PRESETS: dict[str, dict[str, Any]] = {
+PRESETS: dict[str, Table] = {
     "small": {"tagger": {"kind": "pet", "steps": 1200, "validate_every": 200}},
     "paper": {"tagger": {"kind": "pet"}},
 }
@@ -89,30 +98,56 @@ def choose_jets(name: str, sides: tuple[JetStream, JetStream], settings: Compare
     return both[:count], _choose(generated, count, rng), both[count:]
 
 
-def _classifier_test(stages: Stages, settings: CompareSettings, name: str, sides: tuple[Jets, Jets]) -> dict[str, Any]:
-    splits, slots = [], max(side.pt.shape[1] for side in sides)
-    for side in sides:
+@dataclass(frozen=True)
+class Distance:
+    generated: Estimate
+    baseline: Estimate  # to other real jets
+
+
+@dataclass(frozen=True)
+class ClassifierTest:
+    auc: Estimate
+    test_jets: int
+    log_weight: Overlay
+
+
+@dataclass(frozen=True)
+class ClassComparison:
+    jets: int
+    histograms: Mapping[str, Overlay]
+    distances: Mapping[str, Distance]
+    classifier: ClassifierTest | None
+
+
+@dataclass(frozen=True)
+class Comparison(Finding):
+    by_class: Mapping[str, ClassComparison] = field(metadata=ALONE)
+
+
+def _classifier_test(stages: Stages, settings: CompareSettings, name: str, sides: tuple[Jets, Jets]) -> Lazy[Curve]:
+    slots, split_ids = max(side.pt.shape[1] for side in sides), find_copies(sides).split_ids
+
+    def split(side: Jets) -> Split:
         jets = side.replace(cap=slots)
-        held_out = seeded_uniform(jets.ids, settings.seed, "test") < settings.test_fraction
-        splits.append(Split(Sample.of(jets[~held_out]), Sample.of(jets[held_out])))
-    curve = classifier_test(stages, f"{name} jets", settings.recipe("tagger"), splits[0], splits[1])
-    return {"auc": auc(curve), "test_jets": sum(curve.sizes), "log_weight": overlay(*curve.scores)}
+        held_out = seeded_uniform(split_ids(jets), settings.seed, "test") < settings.test_fraction
+        return Split(Lazy(name, lambda: Sample.of(jets[~held_out])), Lazy(name, lambda: Sample.of(jets[held_out])))
+
+    tests = TwoSampleTests(stages, settings.recipe("tagger"), settings.jets)
+    return tests.run(f"{name} jets", split(sides[0]), split(sides[1]))
 
 
-def run(stages: Stages, settings: CompareSettings, chosen: dict[str, tuple[Jets, Jets, Jets]]) -> dict[str, Any]:
-    classes = {}
-    for name, jets in chosen.items():
-        real, generated, other_real = map(Observables, jets)
-        theirs = generated.for_histograms()
+def declare(stages: Stages, settings: CompareSettings, chosen: Mapping[str, tuple[Jets, Jets, Jets]]) -> Conclusion:
+    tests = {name: _classifier_test(stages, settings, name, x[:2]) for name, x in chosen.items() if settings.classifier}
+
+    def compare(name: str) -> ClassComparison:
+        real, generated, other_real = map(Observables, chosen[name])
+        theirs, curve = generated.for_histograms(), tests[name].value if tests else None
         found, baseline = (distances(real, side, settings.seed) for side in (generated, other_real))
-        classes[name] = {
-            "jets": len(real.jets),
-            "histograms": {quantity: overlay(x, theirs[quantity]) for quantity, x in real.for_histograms().items()},
-            "distances": {
-                key: {"generated": found[key].to_json(), "baseline": baseline[key].to_json()} for key in found
-            },
-            "classifier": None,
-        }
-        if settings.classifier:
-            classes[name]["classifier"] = _classifier_test(stages, settings, name, jets[:2])
-    return {"classes": classes}
+        return ClassComparison(
+            len(real.jets),
+            {quantity: overlay(values, theirs[quantity]) for quantity, values in real.for_histograms().items()},
+            {key: Distance(found[key], baseline[key]) for key in found},
+            ClassifierTest(curve.auc_estimate(), sum(curve.sizes), overlay(*curve.scores)) if curve else None,
+        )
+
+    return lambda: Comparison({name: compare(name) for name in chosen})

@@ -1,92 +1,107 @@
-"""What every study has: settings, presets and a recipe."""
+"""What every study has: settings, presets, and parts that share their models and jets."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Annotated, Any, Self
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from pydantic import BeforeValidator, Field, model_validator
-
-from jetsurf.base import maxima
-from jetsurf.base.errors import JetsurfError
-from jetsurf.base.settings import Listed, Settings
-from jetsurf.jets import Jets, kinematics
-from jetsurf.models.model import Model
-from jetsurf.models.registry import check_size, model_type
-from jetsurf.pipeline.selection import Source
+from jetsurf.evaluation.curves import CurveSummary, summarise_curve
+from jetsurf.evaluation.ratio import RatioChecks
+from jetsurf.evaluation.results import Finding
+from jetsurf.evaluation.serialising import WorkingPoint
+from jetsurf.evaluation.surrogate import Surrogate
+from jetsurf.evaluation.two_sample import TwoSampleTests
+from jetsurf.jets import Jets
+from jetsurf.models.density import Density
+from jetsurf.models.tagger import Tagger
+from jetsurf.pipeline.graph import Lazy
+from jetsurf.pipeline.selection import RealJets, Sample
+from jetsurf.pipeline.splits import HeldOut, hold_out
 from jetsurf.pipeline.stages import Stages
+from jetsurf.stats.roc import Curve
+from jetsurf.studies.settings import HeldOutSettings, Table, TwoClassSettings
 from jetsurf.training.settings import Recipe
 
-Share = Annotated[float, Field(gt=0, le=1)]
-TestJets = Annotated[int, Field(ge=20, le=10_000_000)]
-TrainingJets = Annotated[int, Field(ge=20, le=maxima.JETS // 2)]
-# An end that is left out, or infinite, is open.
-_End = Annotated[float | None, BeforeValidator(lambda x: None if str(x).lower() in ("", "none", "inf", "-inf") else x)]
-Window = Annotated[tuple[_End, _End], Listed]
-
-
-class StudySettings(Settings):
-    preset: str = "small"
-    seed: int = Field(0, ge=0)
-    cap: int = Field(40, ge=1, le=maxima.CONSTITUENTS)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _kinds_by_name(cls, values: dict[str, Any]) -> dict[str, Any]:
-        classes = {role: x for role, x in values.items() if isinstance(x, dict) and isinstance(x.get("kind"), type)}
-        return values | {role: x | {"kind": model_type(x["kind"]).kind} for role, x in classes.items()}
-
-    def table(self, role: str) -> dict[str, Any]:
-        return dict(getattr(self, role))
-
-    def recipe(self, role: str, interface: type[Model] = Model) -> Recipe:
-        """The model that the table `role` describes: a kind, a preset, and changes to it."""
-        changes = self.table(role)
-        kind = changes.pop("kind")
-        try:
-            preset = changes.pop("preset", self.preset if self.preset in model_type(kind).presets else "small")
-            if "cap" in changes:
-                raise JetsurfError("models are compared on the same jets, so set `cap` for the whole study")
-            recipe = Recipe.resolve(kind, preset, changes | {"cap": self.cap})
-            check_size(recipe.kind, recipe.model, 2)
-            if not issubclass(recipe.kind, interface):
-                raise JetsurfError(f"{kind} is not a {interface.noun}")
-        except JetsurfError as error:
-            raise JetsurfError(f"[{role}] {error}") from None
-        return recipe
-
-    def record(self) -> dict[str, Any]:
-        """For the results, with each model's table as it was resolved."""
-        values = self.model_dump(mode="json")
-        return values | {role: self.recipe(role).changed() for role, table in values.items() if isinstance(table, dict)}
-
-
-class TwoClassSettings(StudySettings):
-    signal: str | None = Field(None, coerce_numbers_to_str=True)
-    background: str | None = Field(None, coerce_numbers_to_str=True)
-    jet_pt: Window | None = None
-    jet_mass: Window | None = None
-
-    @model_validator(mode="after")
-    def _windows_are_open(self) -> Self:
-        for name, (low, high) in self.windows().items():
-            if low is not None and high is not None and low >= high:
-                raise JetsurfError(f"{name} must run from its lower to its upper end, not from {low:g} to {high:g}")
-        return self
-
-    def windows(self) -> dict[str, tuple[float | None, float | None]]:
-        return {name: window for name in ("jet_pt", "jet_mass") if (window := getattr(self, name))}
-
-    def select(self, jets: Jets) -> Jets:
-        """The jets whose pT and mass, from all of their constituents, lie in the windows."""
-        for name, (low, high) in self.windows().items():
-            values = jets.mass if name == "jet_mass" else kinematics.transverse_momentum(*jets.columns)
-            jets = jets[(values >= (low or 0)) & (high is None or values < high)]
-        return jets
+S = TypeVar("S", bound=TwoClassSettings, covariant=True)
+C = TypeVar("C", bound="Context[Any]")
+T = TypeVar("T")
+Arguments = ParamSpec("Arguments")
 
 
 @dataclass(frozen=True)
-class Study:
-    settings: type[TwoClassSettings]
-    presets: dict[str, dict[str, Any]]
-    run: Callable[[Stages, Any, Source], dict[str, Any]]
-    own_data: Callable[[Any], Jets] | None = None  # for a study that takes none from the user
+class Context(Generic[S]):
+    """What a part declares its stages with."""
+
+    stages: Stages
+    settings: S
+    real: RealJets
+    suffix: str = ""  # of the names of models and real jets, for a recipe that runs more than once
+    checked: dict[str, Lazy[RatioChecks]] = field(default_factory=dict)
+    declared: dict[object, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def point(self) -> WorkingPoint:
+        return WorkingPoint(self.settings.efficiency)
+
+    def tagger(self, name: str, role: str, sample: Lazy[Sample]) -> Lazy[Tagger]:
+        return self.stages.train(name + self.suffix, self.settings.recipe(role), sample, Tagger)
+
+    def surrogate(
+        self, name: str, recipe: Recipe, sample: Lazy[Sample], sizes: tuple[int, int], *seed_tags: str
+    ) -> Surrogate:
+        """A density trained on `sample`, which draws so many training and test jets per class."""
+        model = self.stages.train(name + self.suffix, recipe, sample, Density, *seed_tags)
+        return Surrogate(self.stages, model, *sizes, self.checked)
+
+    def target(
+        self, name: str, recipe: Recipe, reference: str, sample: Lazy[Sample], sizes: tuple[int, int], *seed_tags: str
+    ) -> Surrogate:
+        """A density trained on the jets of the one in the role `reference`."""
+        # A target that started from the reference's own first weights would share its errors.
+        twin = ["target"] * (recipe.kind.kind == self.settings.recipe(reference).kind.kind)
+        return self.surrogate(name, recipe, sample, sizes, *twin, *seed_tags)
+
+    def summary(self, curve: Lazy[Curve], baseline: Lazy[Curve] | None = None, *, paired: bool = False) -> CurveSummary:
+        """A curve's name says which jets it is about."""
+        return summarise_curve(curve.value, curve.name, self.point, baseline.value if baseline else None, paired=paired)
+
+
+def shared(declare: Callable[Concatenate[C, Arguments], T]) -> Callable[Concatenate[C, Arguments], T]:
+    """For what several parts need: its stages are declared once, when the first part asks for it."""
+
+    @functools.wraps(declare)
+    def once(context: C, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> T:
+        key = declare, arguments, *named.items()
+        if key not in context.declared:
+            context.declared[key] = declare(context, *arguments, **named)
+        return context.declared[key]
+
+    return once
+
+
+@shared
+def real_jets(context: Context[HeldOutSettings]) -> HeldOut:
+    settings = context.settings
+    sample = context.real.at(settings.cap)
+    return hold_out(context.stages, sample, settings.test_fraction, settings.real_test_jets, context.suffix)
+
+
+def two_sample_tests(context: Context[HeldOutSettings]) -> TwoSampleTests:
+    return TwoSampleTests(context.stages, context.settings.recipe("classifier"), context.settings.classifier_jets)
+
+
+# A part declares its stages, and gives the function that makes its finding once they have run.
+Conclusion = Callable[[], Finding]
+
+
+@dataclass(frozen=True)
+class Study(Generic[S]):
+    settings: type[S]
+    presets: Mapping[str, Table]
+    parts: Mapping[str, Callable[[Context[S]], Conclusion]]
+    chosen: Callable[[S], list[str]] | None = None  # the parts to run, if not all
+    has_verdict: bool = False  # whether it estimates the optimum of real jets
+    own_data: Callable[[S], Jets] | None = None  # for a study that takes none from the user
+
+    def choose_parts(self, settings: Any) -> list[str]:
+        return self.chosen(settings) if self.chosen else list(self.parts)

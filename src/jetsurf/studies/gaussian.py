@@ -1,23 +1,30 @@
 """SURF's Gaussian toys: how little mismodelling inflates a ROC curve, and whether flow likelihoods find the optimum."""
 
 import math
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, replace
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.seeds import generator
+from jetsurf.evaluation.curves import EFFICIENCIES, Band, CurveSummary, Ratios, summarise_curve
+from jetsurf.evaluation.results import Finding
+from jetsurf.evaluation.serialising import WorkingPoint
+from jetsurf.evaluation.verdict import NEAR_ONE
 from jetsurf.jets import Jets
 from jetsurf.models.flows.gaussian_toy import DIMENSIONS, ToyFlow, as_columns
-from jetsurf.pipeline.selection import Source
-from jetsurf.pipeline.stages import Stages
+from jetsurf.pipeline.graph import Lazy
 from jetsurf.stats import gaussians
+from jetsurf.stats.conditions import Condition
 from jetsurf.stats.estimate import Estimate
-from jetsurf.stats.roc import roc
-from jetsurf.studies.definition import Study, TwoClassSettings
-from jetsurf.studies.summaries import EFFICIENCIES, optional, summarise_checks, summarise_curve, weighted_curve
+from jetsurf.stats.roc import Curve, Rejection, roc
+from jetsurf.studies.definition import Conclusion, Context, Study
+from jetsurf.studies.settings import Table, TwoClassSettings
 
+_POINTS = "Gaussian points"
 FLOW_MEANS = (0.4, -0.4)
 SHIFT_MEANS = {
     "original": (1, 0),
@@ -33,7 +40,7 @@ class GaussianSettings(TwoClassSettings):
     train_points: int = Field(ge=20, le=10_000_000)
     test_points: int = Field(ge=20, le=10_000_000)
     shift_points: int = Field(ge=20, le=10_000_000)
-    flow: dict[str, Any]
+    flow: Table
 
     @model_validator(mode="after")
     def _is_the_toy(self) -> Self:
@@ -67,43 +74,60 @@ def training_points(settings: GaussianSettings) -> Jets:
     return Jets(pt, deta, dphi, np.repeat([0, 1], settings.train_points), ("signal", "background"))
 
 
-def _closed_form(means: tuple[float, float]) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Answer:
+    inflation: Estimate | None
+    flow_over_closed_form: Condition
+    flow_pull: float | None
+
+
+@dataclass(frozen=True)
+class Toys(Finding):
+    at_top_level = True
+    answer: Answer
+    shifts: Mapping[str, CurveSummary]
+    closed_forms: Mapping[str, CurveSummary]
+    flow: CurveSummary
+
+
+def _closed_form(means: tuple[float, float], point: WorkingPoint) -> CurveSummary:
     distance = (means[0] - means[1]) * math.sqrt(DIMENSIONS)
-    values = [gaussians.rejection(distance, efficiency) for efficiency in EFFICIENCIES]
-    return {
-        "auc": Estimate.linear(gaussians.auc(distance), 0).to_json(),
-        "r50": Estimate.linear(gaussians.rejection(distance, 0.5), 0).to_json(),
-        "efficiency": EFFICIENCIES,
-        "rejection": dict.fromkeys(("value", "low", "high"), values),
-    }
+    values = np.array([gaussians.rejection(distance, efficiency) for efficiency in EFFICIENCIES])
+    quoted = gaussians.rejection(distance, point.efficiency)
+    auc, at = Estimate.linear(gaussians.auc(distance), 0), {point: Rejection(quoted, 0, quoted, quoted)}
+    return CurveSummary(_POINTS, "closed form", 0, 0, auc, point, at, {}, EFFICIENCIES, Band(values, values, values))
 
 
-def run(stages: Stages, settings: GaussianSettings, source: Source) -> dict[str, Any]:
-    shifts = {}
-    for name, means in SHIFT_MEANS.items():
-        points = _draw(settings, name, means, settings.shift_points)
-        shifts[name] = roc(*(gaussians.log_ratio(side.astype(float), *means) for side in points), exact=True)
-
-    flow = stages.train("flow", settings.recipe("flow"), source.at(settings.cap))
-    scores = stages.score(
-        "Score their samples", flow, stages.sample("Sample the flows", flow, settings.test_points, "test")
-    ).scores
-    curve, exact = weighted_curve(scores, scores), _closed_form(FLOW_MEANS)
-    summary, found = summarise_curve(curve), curve.rejection(0.5)
-    truth = exact["rejection"]["value"]
-    ratio = {
-        part: [x and x / y for x, y in zip(band, truth, strict=True)] for part, band in summary["rejection"].items()
-    }
-    return {
-        "answer": {
-            "inflation": optional(shifts["shifted"].ratio(shifts["original"], 0.5, paired=False)),
-            "flow_pull": None if found.bound else math.log(found.value / exact["r50"]["value"]) / found.log_error,
-        },
-        "shifts": {name: summarise_curve(each) for name, each in shifts.items()},
-        "closed_forms": {name: _closed_form(means) for name, means in SHIFT_MEANS.items()} | {"flow": exact},
-        "flow": summary | {"over_baseline": {"rejection": ratio}},
-        "checks": {"flow": summarise_checks(curve)},
-    }
+def _shifted(settings: GaussianSettings, name: str) -> Curve:
+    means = SHIFT_MEANS[name]
+    points = _draw(settings, name, means, settings.shift_points)
+    return roc(*(gaussians.log_ratio(side.astype(float), *means) for side in points), exact=True)
 
 
-STUDY = Study(GaussianSettings, PRESETS, run, training_points)
+def declare(study: Context[GaussianSettings]) -> Conclusion:
+    settings, point = study.settings, study.point
+    points = Lazy(_POINTS, lambda: study.real.at(settings.cap))
+    curve = study.surrogate("flow", settings.recipe("flow"), points, (0, settings.test_points)).optimum
+
+    def conclude() -> Toys:
+        shifts, exact = {name: _shifted(settings, name) for name in SHIFT_MEANS}, _closed_form(FLOW_MEANS, point)
+        flow = summarise_curve(curve.value, "points generated by the flows", point)
+        found, truth = flow.quoted, exact.quoted.value
+        ratio = None if found.bound else Estimate.logarithmic(found.value / truth, found.log_error)
+        band = Band(*(np.array(astuple(flow.rejection)) / exact.rejection.value))
+        answer = Answer(
+            shifts["shifted"].ratio(shifts["original"], point.efficiency, paired=False),
+            NEAR_ONE.hold(f"the flows' {point} over the closed form", ratio),
+            math.log(ratio.value) / found.log_error if ratio else None,
+        )
+        return Toys(
+            answer,
+            {name: summarise_curve(each, _POINTS, point) for name, each in shifts.items()},
+            {name: _closed_form(means, point) for name, means in SHIFT_MEANS.items()} | {"flow": exact},
+            replace(flow, over_baseline=Ratios({point: ratio}, False, band)),
+        )
+
+    return conclude
+
+
+STUDY = Study(GaussianSettings, PRESETS, {"toys": declare}, own_data=training_points)

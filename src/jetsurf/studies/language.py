@@ -1,37 +1,41 @@
 """The first paper: a transformer learns binned jets, scores them, and samples beyond its training multiplicity."""
 
 import math
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from jetsurf.evaluation.curves import CurveSummary
+from jetsurf.evaluation.results import Finding
+from jetsurf.evaluation.serialising import INLINE
+from jetsurf.evaluation.surrogate import Surrogate
+from jetsurf.evaluation.two_sample import of_class
 from jetsurf.jets import Jets
 from jetsurf.models.tagger import Tagger
 from jetsurf.models.tokens.gpt import Gpt
 from jetsurf.models.tokens.voxels import Voxels
-from jetsurf.pipeline.selection import Sample, Source, Split
+from jetsurf.pipeline.graph import Lazy
+from jetsurf.pipeline.selection import Sample
+from jetsurf.pipeline.splits import Split, trained_on
 from jetsurf.pipeline.stages import Arrays, Scored, Stages
-from jetsurf.stats.histograms import distributions, overlay, profile
-from jetsurf.stats.roc import roc
-from jetsurf.studies.definition import Study, TestJets, TrainingJets, TwoClassSettings
-from jetsurf.studies.summaries import summarise_curve
-from jetsurf.studies.surrogate import Surrogate
-from jetsurf.studies.two_sample import classifier_test, of_class
+from jetsurf.stats.histograms import Overlay, Profile, distributions, overlay, profile
+from jetsurf.stats.roc import Curve
+from jetsurf.studies.definition import Conclusion, Context, Study, real_jets, two_sample_tests
+from jetsurf.studies.settings import HeldOutSettings, Table, TestJets
 
 
-class LanguageSettings(TwoClassSettings):
+class LanguageSettings(HeldOutSettings):
     """Numbers of jets are per class."""
 
-    test_fraction: float = Field(gt=0, lt=1)
     test_jets: int = Field(ge=20, le=250_000)
-    classifier_jets: TrainingJets
     check_jets: TestJets
     top_k: int = Field(5000, ge=2)
     runs: int = Field(3, ge=1, le=6)
-    model: dict[str, Any]
-    tagger: dict[str, Any]
-    classifier: dict[str, Any]
+    model: Table
+    tagger: Table
 
     @model_validator(mode="after")
     def _roles_fit(self) -> Self:
@@ -40,9 +44,13 @@ class LanguageSettings(TwoClassSettings):
             raise ValueError("[model] top-k sampling needs one head over all voxels, not a chain")
         return self
 
+    @property
+    def real_test_jets(self) -> int:
+        return self.test_jets
+
 
 _PAIRED = ("binned", "ratio")  # curves of the jets that the tagger of continuous jets is tested on
-PRESETS: dict[str, dict[str, Any]] = {
+PRESETS: dict[str, Table] = {
     "small": {
         "cap": 100,
         "test_fraction": 0.1,
@@ -59,31 +67,82 @@ PRESETS: dict[str, dict[str, Any]] = {
         "test_jets": 200_000,
         "classifier_jets": 200_000,
         "check_jets": 20_000,
-        "model": {"kind": "binned", "validation_fraction": 1 / 7},
+        "model": {"kind": "binned", "validation_fraction": 1 / 7, "validation_jets": 100_000},
         "tagger": {"kind": "particlenet"},
         "classifier": {"kind": "particlenet"},
     },
 }
 
 
-def _vocabulary(stages: Stages, model: Gpt, train: Sample) -> dict[str, Any]:
-    """Figure 2: the distinct particles at each position of the training jets."""
-    cap = min(model.settings.training_cap or model.cap, model.cap)
+@dataclass(frozen=True)
+class Occurring:
+    by_position: np.ndarray
+    absent: float  # the share of the voxels that occur nowhere
 
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Figure 2: the distinct particles at each position of the training jets."""
+
+    voxels: int
+    training_cap: int
+    by_role: Mapping[str, Occurring] = field(metadata=INLINE)
+
+
+@dataclass(frozen=True)
+class Probabilities:
+    """Figure 3: ln p of the tokens, without the terms that make it a density."""
+
+    log_prob: Arrays
+    by_multiplicity: Mapping[str, Profile]
+    uniform_per_token: float
+
+
+@dataclass(frozen=True)
+class Generation:
+    """Figures 5 and 6 for one sample. Both sides are at the centres of the model's own bins."""
+
+    jet_class: str
+    top_k: int | None
+    curve: CurveSummary
+    histograms: Mapping[str, Overlay]
+    beyond_training_cap: Mapping[str, float]  # the shares of real and generated jets
+
+
+@dataclass(frozen=True)
+class Language(Finding):
+    at_top_level = True
+    curves: Mapping[str, CurveSummary]
+    own_optimum: CurveSummary
+    vocabulary: Vocabulary
+    probabilities: Probabilities
+    scores: Arrays
+    samples: Mapping[str, Generation]
+
+
+def _training_cap(model: Gpt) -> int:
+    return min(model.settings.training_cap or model.cap, model.cap)
+
+
+def _vocabulary(stages: Stages, model: Lazy[Gpt], train: Lazy[Sample]) -> Lazy[Vocabulary]:
     def count() -> Arrays:
-        seen = np.zeros((2, cap, 1 + model.voxels.count), bool)
-        for jets in train.jets:
-            seen[jets.labels_in(stages.pair)[:, None], np.arange(cap), model.voxels.tokens(jets.with_slots(cap))] = True
+        voxels, cap = model.value.voxels, _training_cap(model.value)
+        seen = np.zeros((2, cap, 1 + voxels.count), bool)
+        for jets in train.value.jets:
+            seen[jets.labels_in(stages.pair)[:, None], np.arange(cap), voxels.tokens(jets.with_slots(cap))] = True
         return {"by_position": seen[..., 1:].sum(axis=2), "absent": 1 - seen[..., 1:].any(axis=1).mean(axis=1)}
 
-    inputs = [train.key, model.voxels.description, cap, stages.pair]
-    counts = stages.compute("Count distinct particles", "vocabulary", inputs, count)
-    by_role = {role: {name: x[k].tolist() for name, x in counts.items()} for k, role in enumerate(stages.roles)}
-    return {"voxels": model.voxels.count, "training_cap": cap} | by_role
+    def key() -> object:
+        return [train.value.key, model.value.voxels.description, _training_cap(model.value), stages.pair]
+
+    def summarise(counts: Arrays) -> Vocabulary:
+        by_role = dict(zip(stages.roles, map(Occurring, counts["by_position"], counts["absent"]), strict=True))
+        return Vocabulary(model.value.voxels.count, _training_cap(model.value), by_role)
+
+    return stages.compute("vocabulary", model.name, "Count distinct particles", key, count, model, train).map(summarise)
 
 
-def _probabilities(stages: Stages, voxels: Voxels, test: Sample, scored: Scored) -> dict[str, Any]:
-    """Figure 3: ln p of the tokens, without the terms that make it a density."""
+def _probabilities(stages: Stages, voxels: Voxels, test: Sample, scored: Scored) -> Probabilities:
     log_probs, profiles = {}, {}
     for role, jet_class in stages.roles.items():
         jets = test.only(jet_class).jets.collect()
@@ -91,14 +150,10 @@ def _probabilities(stages: Stages, voxels: Voxels, test: Sample, scored: Scored)
             name = f"{role}_under_{model_role}"
             log_probs[name] = scored.log_prob(jet_class, model_class) - voxels.log_density(jets)
             profiles[name] = profile(jets.multiplicity, log_probs[name])
-    return {
-        "log_prob": distributions(log_probs),
-        "by_multiplicity": profiles,
-        "uniform_per_token": -math.log(1 + voxels.count),
-    }
+    return Probabilities(distributions(log_probs), profiles, -math.log(1 + voxels.count))
 
 
-def _overlays(voxels: Voxels, real: Jets, generated: Jets) -> dict[str, Any]:
+def _overlays(voxels: Voxels, real: Jets, generated: Jets) -> dict[str, Overlay]:
     """Figure 5, from jets at their bin centres."""
     sides, histograms = (real, generated), {}
     for k, (name, axis) in enumerate(zip(("log_pt", "deta", "dphi"), voxels.axes, strict=True)):
@@ -111,43 +166,44 @@ def _overlays(voxels: Voxels, real: Jets, generated: Jets) -> dict[str, Any]:
     }
 
 
+def _binned(jets: Split, model: Lazy[Gpt]) -> Split:
+    return jets.map(lambda sample: sample.at_centres(model.value.voxels), "binned", model)
+
+
 def _generation(
-    stages: Stages, settings: LanguageSettings, data: Split, name: str, model: Gpt, jet_class: str, top_k: int | None
-) -> dict[str, Any]:
-    """Figures 5 and 6 for one sample. Both sides are at the centres of the model's own bins."""
-    real = of_class(data, jet_class, settings.classifier_jets).map(lambda jets: jets.at_centres(model.voxels))
-    generated = Split(
-        *(
-            stages.sample(f"Sample {name} for {use}", model, count, use, classes=[jet_class], top_k=top_k)
-            for use, count in (("training", settings.classifier_jets), ("testing", settings.test_jets))
+    study: Context[LanguageSettings], name: str, model: Lazy[Gpt], jet_class: str, top_k: int | None
+) -> Callable[[], Generation]:
+    settings, truncated = study.settings, model.map(lambda whole: whole.with_top_k(top_k))
+    train, test = (
+        study.stages.sample(f"{name} for {use}", truncated, count, use, classes=[jet_class])
+        for use, count in (("training", settings.classifier_jets), ("testing", settings.test_jets))
+    )
+    real = _binned(of_class(real_jets(study), jet_class, settings.classifier_jets), model)
+    generated = _binned(Split(train, test), model)
+    curve = two_sample_tests(study).run(name, real, generated, name).map(lambda x: x, "real against generated jets")
+
+    def conclude() -> Generation:
+        sides = {"real": real.test.value.jets.collect(), "generated": generated.test.value.jets.collect()}
+        beyond = {side: float(np.mean(jets.multiplicity > _training_cap(model.value))) for side, jets in sides.items()}
+        return Generation(
+            jet_class, top_k, study.summary(curve), _overlays(model.value.voxels, *sides.values()), beyond
         )
-    ).map(lambda jets: jets.at_centres(model.voxels))
-    curve = classifier_test(stages, name, settings.recipe("classifier"), real, generated, name)
-    sides = real.test.jets.collect(), generated.test.jets.collect()
-    beyond = [float(np.mean(jets.multiplicity > (model.settings.training_cap or model.cap))) for jets in sides]
-    return {
-        "class": jet_class,
-        "top_k": top_k,
-        "curve": summarise_curve(curve),
-        "histograms": _overlays(model.voxels, *sides),
-        "beyond_training_cap": {"real": beyond[0], "generated": beyond[1]},
-    }
+
+    return conclude
 
 
-def run(stages: Stages, settings: LanguageSettings, source: Source) -> dict[str, Any]:
-    data, _ = stages.split(source.at(settings.cap), settings.test_fraction, settings.test_jets)
+def declare(study: Context[LanguageSettings]) -> Conclusion:
+    stages, settings, real = study.stages, study.settings, real_jets(study)
     (signal, background), recipe, k = stages.pair, settings.recipe("model"), settings.top_k
-    model = stages.train("transformer", recipe, data.train)
-    assert isinstance(model, Gpt)
+    model = stages.train("transformer", recipe, real.train, Gpt)
 
-    curves = {}
-    for name, jets in (("continuous", data), ("binned", data.map(lambda jets: jets.at_centres(model.voxels)))):
-        tagger = stages.train(f"tagger of {name} jets", settings.recipe("tagger"), jets.train)
-        curves[name] = roc(*stages.score(f"Score {name} jets with their tagger", tagger, jets.test).scores.scores)
-    tested = stages.score("Score test jets with the transformer", model, data.test)
-    seen = stages.trained_on("transformer", model, data.train, settings.test_jets)
-    curves["ratio"] = roc(*tested.scores.scores)
-    curves["training_ratio"] = roc(*stages.score("Score training jets with the transformer", model, seen).scores.scores)
+    scored = {
+        name: stages.score(study.tagger(f"tagger of {name} jets", "tagger", jets.train), jets.test)
+        for name, jets in (("continuous", real), ("binned", _binned(real, model)))
+    }
+    scored["ratio"] = tested = stages.score(model, real.test)
+    scored["training_ratio"] = stages.score(model, trained_on(stages, model, real.train, settings.test_jets))
+    curves = {name: each.map(lambda x: Curve(x.scores.scores)) for name, each in scored.items()}
 
     asked = {
         "run 1": (model, background, k),
@@ -156,25 +212,29 @@ def run(stages: Stages, settings: LanguageSettings, source: Source) -> dict[str,
         "double k": (model, background, 2 * k),
         "signal": (model, signal, k),
     }
-    for number in range(2, settings.runs + 1):
-        # Each class has a network of its own, so half of the batch trains the background's alone as before.
-        name, alone = f"run {number}", recipe.trained_with(batch=math.ceil(recipe.training.batch / 2))
-        again = stages.train(f"transformer of {name}", alone, data.train.only(background), name)
-        assert isinstance(again, Gpt)
-        asked[name] = again, background, k
-    own = Surrogate(stages, "transformer", model, 0, settings.check_jets).optimum
-    return {
-        "curves": {
-            name: summarise_curve(curve, None if name == "continuous" else curves["continuous"], paired=name in _PAIRED)
+    # Each class has a network of its own, so half of the batch trains the background's alone as before.
+    alone, jets = (
+        recipe.trained_with(batch=math.ceil(recipe.training.batch / 2)),
+        real.train.map(lambda x: x.only(background)),
+    )
+    for name in (f"run {number}" for number in range(2, settings.runs + 1)):
+        asked[name] = stages.train(f"transformer of {name}", alone, jets, Gpt, name), background, k
+    own, vocabulary = (
+        Surrogate(stages, model, 0, settings.check_jets, study.checked).optimum,
+        _vocabulary(stages, model, real.train),
+    )
+    samples = {name: _generation(study, name, *sample) for name, sample in asked.items()}
+    return lambda: Language(
+        {
+            name: study.summary(curve, None if name == "continuous" else curves["continuous"], paired=name in _PAIRED)
             for name, curve in curves.items()
         },
-        "own_optimum": summarise_curve(own),
-        "vocabulary": _vocabulary(stages, model, data.train),
-        "probabilities": _probabilities(stages, model.voxels, data.test, tested),
-        "scores": distributions(dict(zip(stages.roles, tested.scores.scores, strict=True))),
-        "samples": {name: _generation(stages, settings, data, name, *sample) for name, sample in asked.items()},
-        "checks": stages.checks,
-    }
+        study.summary(own),
+        vocabulary.value,
+        _probabilities(stages, model.value.voxels, real.test.value, tested.value),
+        distributions(dict(zip(stages.roles, tested.value.scores.scores, strict=True))),
+        {name: conclude() for name, conclude in samples.items()},
+    )
 
 
-STUDY = Study(LanguageSettings, PRESETS, run)
+STUDY = Study(LanguageSettings, PRESETS, {"language": declare})

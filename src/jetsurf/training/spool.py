@@ -11,6 +11,7 @@ import numpy as np
 
 from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError
+from jetsurf.io import writable
 from jetsurf.io.copies import find_copies
 from jetsurf.io.stream import CHUNK, JetStream
 from jetsurf.jets import Jets
@@ -47,7 +48,8 @@ class RowFormat:
             for at, (name, dtype) in enumerate(self.per_jet.items())
         }
         columns, label = np.split(constituents, count, axis=1), rows[:, -1].astype(np.int32)
-        return Jets.arranged(columns, label, tuple(self.classes), self.cap, self.features).replace(per_jet=per_jet)
+        jets = writable.Jets.arranged(columns, label, tuple(self.classes), self.cap, self.features)
+        return jets.replace(per_jet=per_jet)
 
 
 class Rows:

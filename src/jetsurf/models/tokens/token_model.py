@@ -93,13 +93,14 @@ class TokenModel(Trainable):
             return self.network(0).loss(tokens, cap, labels)
         return torch.stack([self.network(k).loss(tokens[labels == k], cap) for k in labels.unique().tolist()]).sum()
 
-    def sample_tokens(self, count: int, jet_class: str, rng: np.random.Generator) -> np.ndarray:
-        """Sequences as they are generated, (count, cap)."""
+    def sample_tokens(self, count: int, jet_class: str, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Sequences as they are generated, (count, cap), and the ln p that the sampler gathered."""
         label = class_index(self.classes, jet_class)
         uniform = torch.tensor(rng.random((count, self.cap, self.uniforms_per_token)), device=self.device)
         with torch.inference_mode():
-            parts = [self.network(label).sample(u, None, label)[0] for u in uniform.split(self.sampling_batch())]
-        return torch.cat(parts).cpu().numpy()
+            parts = [self.network(label).sample(u, None, label) for u in uniform.split(self.sampling_batch())]
+        tokens, log_prob = (torch.cat(each).cpu().numpy() for each in zip(*parts, strict=True))
+        return tokens, log_prob
 
     def token_log_prob(self, tokens: np.ndarray, jet_class: str) -> np.ndarray:
         """ln p of sequences in the order given, without the terms that make it a density of jets."""

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import gammaln
 
 from jetsurf.jets import Jets
-from jetsurf.jets.arrange import arrange
 from jetsurf.jets.kinematics import PI
 
 ANGLE_RANGE = 0.8
@@ -96,12 +95,12 @@ class Voxels:
     def centred(self, jets: Jets) -> Jets:
         """Each constituent at the centre of its voxel."""
         pt, deta, dphi = (axis.centre(axis.index(x)) for axis, x in zip(self.axes, jets.columns, strict=True))
-        return Jets.arranged(arrange(pt * jets.mask, deta, dphi), jets.label, jets.classes, jets.cap)
+        return jets.with_kinematics(pt * jets.mask, deta, dphi)
 
     def smeared(self, jets: Jets, rng: np.random.Generator) -> Jets:
         """Each constituent drawn anew within its voxel."""
         pt, deta, dphi = self.smear(self.tokens(jets), rng.random((*jets.pt.shape, 3)))
-        return Jets.arranged(arrange(pt, deta, dphi), jets.label, jets.classes, jets.cap)
+        return jets.with_kinematics(pt, deta, dphi)
 
     def smear(self, tokens: np.ndarray, uniform: np.ndarray) -> tuple[np.ndarray, ...]:
         """(pT, Δη, Δφ) within the voxels, from `uniform`, (jets, slots, 3), in the order of the tokens."""

@@ -1,43 +1,49 @@
 """The figures of the SURF study's parts."""
 
 import itertools
-from typing import Any
 
+from jetsurf.evaluation.results import Results
 from jetsurf.report.figures import roc_figure
 from jetsurf.report.panels import Panel, Series, panel_figure
 from jetsurf.report.style import COLOURS, Drawing, Line
+from jetsurf.studies.surf.baseline import Baseline
+from jetsurf.studies.surf.inflation import SurfInflation
+from jetsurf.studies.surf.order import TokenOrder
+from jetsurf.studies.surf.sizes import TargetSizes
+from jetsurf.studies.surf.smearing import Smearing
+from jetsurf.studies.surf.solvers import Solvers
 
 BLUE, RED, GREEN, PINK, _, GREY = COLOURS
-_TRUTH = Line("Reference, optimal", BLUE)
+_TRUTH = Line("Reference jets, optimal", BLUE)
 
 
-def lines(results: dict[str, Any]) -> dict[str, dict[str, Line]]:
+def lines(results: Results) -> dict[str, dict[str, Line]]:
     """The curves of each part."""
-    few, many = results["settings"]["euler_steps"]
+    few, many = solvers.euler_steps if (solvers := results.part(Solvers)) else (0, 0)
     return {
         "inflation": {
             "reference_optimal": _TRUTH,
-            "reference_tagger": Line("Reference, tagger", BLUE, "--"),
-            "target_optimal": Line("Target, optimal", RED),
-            "target_tagger": Line("Target, tagger", RED, "--"),
+            "reference_tagger": Line("Reference jets, tagger", BLUE, "--"),
+            "target_optimal": Line("Target jets, optimal", RED),
+            "target_tagger": Line("Target jets, tagger", RED, "--"),
             "target_on_reference": Line("Target's ratio on reference jets", GREEN, ":"),
         },
         "baseline": {
-            "data_tagger": Line("Data, tagger", GREY, "--"),
+            "data_tagger": Line("Real jets, tagger", GREY, "--"),
             "reference_optimal": _TRUTH,
-            "reference_tagger": Line("Reference, tagger", BLUE, "--"),
-            "baseline_optimal": Line("Baseline, optimal", RED),
-            "baseline_tagger": Line("Baseline, tagger", RED, "--"),
+            "reference_tagger": Line("Reference jets, tagger", BLUE, "--"),
+            "baseline_optimal": Line("Baseline jets, optimal", RED),
+            "baseline_tagger": Line("Baseline jets, tagger", RED, "--"),
         },
         "smearing": {
             "reference": _TRUTH,
             "smeared_reference": Line("Its ratio on smeared jets", BLUE, "--"),
-            "data": Line("Data, tagger", GREY),
-            "smeared_data": Line("Smeared data, tagger", GREY, "--"),
+            "data": Line("Real jets, tagger", GREY),
+            "smeared_data": Line("Smeared real jets, tagger", GREY, "--"),
         },
         "order": {
             "truth": _TRUTH,
-            "ours": Line("Our GPT, optimal", RED),
+            "ours": Line("Our GPT's jets, optimal", RED),
             "generated": Line("Authors' GPT, tokens as generated", GREEN),
             "hidden": Line("Its jets, at most", GREEN, "--"),
             "visible": Line("Its jets, at least", GREEN, ":"),
@@ -51,48 +57,53 @@ def lines(results: dict[str, Any]) -> dict[str, dict[str, Line]]:
     }
 
 
-def _sizes(found: dict[str, Any], pair: tuple[str, str]) -> dict[str, Drawing]:
-    targets = {f"jets_{target['jets']}": target for target in found["targets"]}
-    curves = {"truth": found["truth"]} | {name: target["optimal"] for name, target in targets.items()}
+def _sizes(found: TargetSizes, results: Results) -> dict[str, Drawing]:
+    targets = {f"jets_{target.jets}": target for target in found.targets}
+    curves = {"truth": found.truth} | {name: target.optimal for name, target in targets.items()}
     drawn = {"truth": _TRUTH} | {
-        name: Line(f"{target['jets']:,} jets a class", colour)
+        name: Line(f"{target.jets:,} jets a class", colour)
         for (name, target), colour in zip(targets.items(), itertools.cycle(COLOURS[1:]))
     }
-    jets = [target["jets"] for target in targets.values()]
-    inflation = [target["optimal"]["over_baseline"]["r50"] for target in targets.values()]
+    jets, inflation = [x.jets for x in targets.values()], [x.optimal.quoted_ratio for x in targets.values()]
     series = {"inflation": Series.of_estimates(Line("Target", RED, "o-"), jets, inflation)}
-    panel = Panel("Training jets per class", "Own R50 over the true one", series, log_x=True, log_y=True)
+    panel = Panel("Training jets per class", f"Own {results.point} over the true one", series, log_x=True, log_y=True)
+    title = "Targets' optima on their own jets, by training size (SURF, figure 7)"
     return {
-        "sizes": roc_figure(curves, drawn, pair, "Optimal curves of targets trained on fewer jets (SURF, figure 7)"),
-        "inflation": panel_figure([panel], "Inflation against training size"),
+        "sizes": roc_figure(curves, drawn, results.scope.pair, title),
+        "inflation": panel_figure([panel], "Inflation of the reference jets' optimum"),
     }
 
 
-def _round_trip(found: dict[str, Any], drawn: dict[str, Line]) -> Drawing:
-    series = {name: Series(drawn[name], found["edges"], found[name]) for name in ("naive", "refined")}
+def _round_trip(found: Solvers, drawn: dict[str, Line]) -> Drawing:
+    series = {
+        name: Series(drawn[name], found.round_trip["edges"], found.round_trip[name]) for name in ("naive", "refined")
+    }
     panel = Panel("log₁₀ |(x′ − x) / x|", "Share of coordinates", series)
     return panel_figure([panel], "An Euler step forward and back, in float64 (SURF, figure 8a)")
 
 
-def figures(results: dict[str, Any]) -> dict[str, Drawing]:
-    pair, drawn, drawings = (results["signal"], results["background"]), lines(results), {}
-    kinds = {role: results["settings"][role]["kind"] for role in ("reference", "target", "tagger")}
-    if "curves" in results:
-        title = f"SURF: {', '.join(map(' '.join, kinds.items()))}; {results['cap']} leading constituents"
-        drawings["roc"] = roc_figure(results["curves"], drawn["inflation"], pair, title, "Over reference\noptimum")
-    if found := results.get("baseline"):
-        title = f"Trained on the data: reference {kinds['reference']}, baseline {kinds['target']} (SURF, figure 2)"
-        drawings["baseline"] = roc_figure(found["curves"], drawn["baseline"], pair, title, "Over data,\ntagger")
-    if found := results.get("smearing"):
+def figures(results: Results) -> dict[str, Drawing]:
+    pair, drawn, drawings = results.scope.pair, lines(results), {}
+    kinds = {name: model.kind for name, model in results.models.items()}
+    if inflation := results.part(SurfInflation):
+        title = (
+            f"Generated jets: reference {kinds['reference']}, target {kinds['target']}; tagger {kinds['target tagger']}"
+        )
+        drawings["roc"] = roc_figure(inflation.curves, drawn["inflation"], pair, title, "Over reference\noptimum")
+    if baseline := results.part(Baseline):
+        title = f"Trained on real jets: reference {kinds['reference']}, baseline {kinds['baseline']} (SURF, figure 2)"
+        drawings["baseline"] = roc_figure(baseline.curves, drawn["baseline"], pair, title, "Over real jets,\ntagger")
+    if smearing := results.part(Smearing):
         title = "Jets smeared over their voxels (SURF, figure 5)"
-        drawings["smearing"] = roc_figure(found, drawn["smearing"], pair, title, "Smeared over\ncontinuous")
-    if found := results.get("sizes"):
-        drawings |= _sizes(found, pair)
-    if found := results.get("order"):
-        title = f"The order of tokens, with {found['jets']:,} training jets a class"
-        drawings["order"] = roc_figure(found["curves"], drawn["order"], pair, title)
-    if found := results.get("solvers"):
-        title = "The flow's optimum by solver (SURF, figures 8b and 9)"
-        drawings["solvers"] = roc_figure(found["curves"], drawn["solvers"], pair, title, "Over default")
-        drawings["round-trip"] = _round_trip(found["round_trip"], drawn["solvers"])
+        drawings["smearing"] = roc_figure(smearing.curves, drawn["smearing"], pair, title, "Smeared over\ncontinuous")
+    if sizes := results.part(TargetSizes):
+        drawings |= _sizes(sizes, results)
+    if order := results.part(TokenOrder):
+        title = f"The order of tokens, with {order.jets:,} training jets a class"
+        drawings["order"] = roc_figure(order.curves, drawn["order"], pair, title)
+    if solvers := results.part(Solvers):
+        title = "The optimum that each solver claims for reference jets (SURF, figures 8b and 9)"
+        curves = {name: each.curve for name, each in solvers.curves.items()}
+        drawings["solvers"] = roc_figure(curves, drawn["solvers"], pair, title, "Over default")
+        drawings["round-trip"] = _round_trip(solvers, drawn["solvers"])
     return drawings

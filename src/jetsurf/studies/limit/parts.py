@@ -1,74 +1,127 @@
 """What the limit study measures unless told otherwise."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from jetsurf.stats.roc import Curve, roc
-from jetsurf.studies.limit.cast import Cast, numbered
-from jetsurf.studies.summaries import auc, optional, summarise_curve, summarise_target
-from jetsurf.studies.two_sample import classifier_test, of_class
-
-TAIL_SHARE = 0.05
-
-
-def bound(cast: Cast) -> dict[str, Any]:
-    return cast.bound.summary()
-
-
-def optimum(cast: Cast) -> dict[str, Any]:
-    """The surrogate's own optimum, against held-out data and against other training seeds."""
-    own = cast.surrogate.optimum
-    seeds = [own, *(cast.trained_surrogate(number).optimum for number in range(2, cast.settings.seeds + 1))]
-    values = [curve.rejection(0.5).value for curve in seeds]
-    return {
-        "curve": summarise_curve(own),
-        "seeds": [curve.rejection(0.5).to_json() for curve in seeds],
-        "mean": float(np.mean(values)),
-        "spread": float(np.std(values, ddof=1)) if len(seeds) > 1 else None,
-        "over_held_out": optional(own.ratio(cast.bound.curves["surrogate"], 0.5, paired=False)),
-        "over_bound": optional(own.ratio(cast.bound.curves[cast.bound.best], 0.5, paired=False)),
-    }
+from jetsurf.evaluation import verdict
+from jetsurf.evaluation.curves import CurveSummary
+from jetsurf.evaluation.inflation import Inflation, measure_inflation
+from jetsurf.evaluation.results import Finding
+from jetsurf.evaluation.serialising import INLINE
+from jetsurf.evaluation.two_sample import Tail, measure_tail
+from jetsurf.stats.estimate import Estimate
+from jetsurf.stats.roc import Rejection
+from jetsurf.studies.definition import Conclusion, real_jets, two_sample_tests
+from jetsurf.studies.limit import models
+from jetsurf.studies.limit.models import Limit
 
 
-def gap(cast: Cast) -> dict[str, Any]:
-    """How far a tagger is from the optimum where that is known: on surrogate jets, with as many as the data has."""
-    curve, best = cast.surrogate_tagger(cast.training_jets), cast.surrogate.optimum
-    return {"curve": summarise_curve(curve, best, paired=True), "auc_gap": best.auc_difference(curve).to_json()}
+def bound(study: Limit) -> Conclusion:
+    found = models.bound(study)
+    return lambda: found.value
 
 
-def surf(cast: Cast) -> dict[str, Any]:
-    """The inflation of targets that learn the surrogate as it learned the data."""
-    count, targets = cast.settings.target_jets or cast.training_jets, []
-    for number in range(1, cast.settings.target_seeds + 1):
-        (name, apart), recipe = numbered("target", number), cast.settings.recipe("target")
-        target = cast.surrogate.target(name, recipe, cast.surrogate_jets(count), cast.settings.test_jets, *apart)
-        transferred = cast.surrogate.curve(name, target.model)
-        targets.append(summarise_target(target.optimum, transferred, cast.surrogate.optimum))
-    return {"jets": count, "truth": cast.surrogate.optimum.rejection(0.5).to_json(), "targets": targets}
+@dataclass(frozen=True)
+class Optimum(Finding):
+    """The surrogate's own optimum, against real jets and against other training seeds."""
+
+    curve: CurveSummary
+    seeds: Sequence[Rejection]
+    mean: float
+    spread: float | None
+    over_held_out: Estimate | None
+    over_bound: Estimate | None
 
 
-def _tail(cast: Cast, background: Curve) -> dict[str, Any]:
-    """The classifier test among the background jets that the tagger finds most like signal."""
-    on_data, on_surrogate = cast.bound.curves["tagger"], cast.surrogate.curve("tagger", cast.tagger)
-    cut = np.quantile(on_data.scores[1], 1 - TAIL_SHARE)
-    sides = [
-        scores[tagged.scores[1] >= cut]
-        for scores, tagged in zip(background.scores, (on_data, on_surrogate), strict=True)
-    ]
-    return {
-        "share": TAIL_SHARE,
-        "jets": [len(side) for side in sides],
-        "auc": auc(roc(*sides)) if min(map(len, sides)) > 1 else None,
-        "tagger_on_surrogate": on_surrogate.rejection(0.5).to_json(),
-        "closure": optional(on_surrogate.ratio(on_data, 0.5, paired=False)),
-    }
+def optimum(study: Limit) -> Conclusion:
+    lower, point = models.bound(study), study.point
+    seeds = [models.seeded_surrogate(study, 1 + index).optimum for index in range(study.settings.seeds)]
+
+    def conclude() -> Optimum:
+        own, on_real = seeds[0].value, lower.value.measured
+        rejections = [seed.value.rejection(point.efficiency) for seed in seeds]
+        values = [rejection.value for rejection in rejections]
+        checks = {
+            "held_out": verdict.check_held_out(own, on_real["surrogate"], point),
+            "above_bound": verdict.check_above_bound(own, on_real, point),
+        }
+        if len(seeds) > 1:
+            checks["seeds"] = verdict.check_seeds([seed.value for seed in seeds], point)
+        return Optimum(
+            study.summary(seeds[0]),
+            rejections,
+            float(np.mean(values)),
+            float(np.std(values, ddof=1)) if len(seeds) > 1 else None,
+            own.ratio(on_real["surrogate"], point.efficiency, paired=False),
+            own.ratio(on_real[lower.value.bounding_score], point.efficiency, paired=False),
+            checks=checks,
+        )
+
+    return conclude
 
 
-def tests(cast: Cast) -> dict[str, Any]:
-    """Two-sample tests of the surrogate against the data."""
-    recipe, count, curves = cast.settings.recipe("classifier"), cast.settings.classifier_jets, {}
-    for role, jet_class in cast.stages.roles.items():
-        real, generated = (of_class(jets, jet_class, count) for jets in (cast.data, cast.surrogate.jets))
-        curves[role] = classifier_test(cast.stages, f"data against surrogate, {role}", recipe, real, generated)
-    return {role: auc(curve) for role, curve in curves.items()} | {"tail": _tail(cast, curves["background"])}
+@dataclass(frozen=True)
+class TaggerGap(Finding):
+    """How far a tagger is from the optimum where that is known: on surrogate jets, as many as the real ones."""
+
+    curve: CurveSummary
+    auc_gap: Estimate
+
+
+def gap(study: Limit) -> Conclusion:
+    tagger, best = models.surrogate_tagger(study, models.training_jets(study)), models.surrogate(study).optimum
+    return lambda: TaggerGap(study.summary(tagger, best, paired=True), best.value.auc_difference(tagger.value))
+
+
+@dataclass(frozen=True)
+class Targets(Finding):
+    """The inflation of targets that learn the surrogate as it learned the real jets."""
+
+    jets: int
+    truth: Rejection
+    targets: Sequence[Inflation]
+
+
+def surf(study: Limit) -> Conclusion:
+    settings, reference, point = study.settings, models.surrogate(study), study.point
+    count, truth, curves = settings.target_jets or models.training_jets(study), reference.optimum, []
+    for index in range(settings.target_seeds):
+        (name, seed_tags), jets = models.numbered("target", 1 + index), models.surrogate_jets(study, count)
+        target = study.target(
+            name, settings.recipe("target"), "surrogate", jets, (count, settings.test_jets), *seed_tags
+        )
+        curves.append((target.optimum, reference.curve(target.model)))
+
+    def conclude() -> Targets:
+        targets = [measure_inflation(own.value, transferred.value, truth.value, point) for own, transferred in curves]
+        check = verdict.check_surf([target.inflation for target in targets], point)
+        return Targets(count, truth.value.rejection(point.efficiency), targets, checks={"surf": check})
+
+    return conclude
+
+
+@dataclass(frozen=True)
+class Fidelity(Finding):
+    """Two-sample tests of the surrogate against real jets."""
+
+    aucs: Mapping[str, Estimate] = field(metadata=INLINE)  # by role
+    tail: Tail
+
+
+def tests(study: Limit) -> Conclusion:
+    surrogate, lower, point = models.surrogate(study), models.bound(study), study.point
+    curves = two_sample_tests(study).by_role("real against surrogate jets", real_jets(study), surrogate.jets)
+    on_generated = surrogate.curve(models.tagger(study))
+
+    def conclude() -> Fidelity:
+        aucs = {role: curve.value.auc_estimate() for role, curve in curves.items()}
+        tail = measure_tail(curves["background"].value, lower.value.measured["tagger"], on_generated.value, point)
+        checks = {
+            "two_sample": verdict.check_two_sample({study.stages.roles[role]: auc for role, auc in aucs.items()}),
+            "tail": verdict.check_tail(tail.auc, tail.closure, point),
+        }
+        return Fidelity(aucs, tail, checks=checks)
+
+    return conclude

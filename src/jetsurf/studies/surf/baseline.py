@@ -1,28 +1,38 @@
-"""Table 1 and figure 2: both kinds of density trained on the data itself, where no truth is known."""
+"""Table 1 and figure 2: both kinds of density trained on the real jets themselves, where no truth is known."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-from jetsurf.studies.summaries import auc, summarise_curve
-from jetsurf.studies.surf.cast import Cast
+from jetsurf.evaluation.curves import CurveSummary
+from jetsurf.evaluation.results import Finding
+from jetsurf.pipeline.graph import Lazy
+from jetsurf.stats.estimate import Estimate
+from jetsurf.stats.roc import Curve
+from jetsurf.studies.definition import Conclusion, real_jets, two_sample_tests
+from jetsurf.studies.surf import models
 
 
-def run(cast: Cast) -> dict[str, Any]:
-    curves = {"data_tagger": cast.tagger_curve("data", cast.data)}
-    for surrogate in (cast.reference, cast.baseline):
-        name = f"tagger of {surrogate.name} jets"
-        tagger = cast.stages.train(name, cast.settings.recipe("baseline_tagger"), surrogate.train)
-        curves[f"{surrogate.name}_optimal"] = surrogate.optimum
-        curves[f"{surrogate.name}_tagger"] = surrogate.curve(name, tagger)
-    tests = cast.table("data", cast.data, cast.baseline)
-    tests["reference"] = cast.classify("data against reference", cast.data, cast.reference.jets)
-    return {
-        "baseline": {
-            "curves": {
-                name: summarise_curve(curve, None if name == "data_tagger" else curves["data_tagger"])
-                for name, curve in curves.items()
-            },
-            "two_sample": {
-                row: {role: {"tagger": auc(curve)} for role, curve in cells.items()} for row, cells in tests.items()
-            },
-        }
-    }
+@dataclass(frozen=True)
+class TaggerTest:
+    tagger: Estimate  # its two-sample AUC
+
+
+@dataclass(frozen=True)
+class Baseline(Finding):
+    curves: Mapping[str, CurveSummary]
+    two_sample: Mapping[str, Mapping[str, TaggerTest]]  # by row and role
+
+
+def declare(study: models.Surf) -> Conclusion:
+    on_real, real = models.real_tagger_curve(study), real_jets(study)
+    curves: dict[str, Lazy[Curve]] = {}
+    reference, baseline = models.reference(study), models.on_real_jets(study, "baseline", "target")
+    for each in (reference, baseline):
+        tagger = study.tagger(f"tagger of {each.name} jets", "baseline_tagger", each.train)
+        curves |= {f"{each.name}_optimal": each.optimum, f"{each.name}_tagger": each.curve(tagger)}
+    tests = models.table(study, "real", real, baseline)
+    tests["reference"] = two_sample_tests(study).by_role("real against reference jets", real, reference.jets)
+    return lambda: Baseline(
+        {"data_tagger": study.summary(on_real)} | {name: study.summary(x, on_real) for name, x in curves.items()},
+        {row: {role: TaggerTest(x.value.auc_estimate()) for role, x in cells.items()} for row, cells in tests.items()},
+    )

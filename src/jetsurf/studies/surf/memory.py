@@ -3,47 +3,64 @@
 Without memory, a training jet and a held-out one are alike to the samples, so the two means must agree.
 """
 
-from typing import Any
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from jetsurf.evaluation.results import Finding
+from jetsurf.evaluation.serialising import ALONE
 from jetsurf.jets import concatenate
-from jetsurf.models.tokens.gpt import Gpt
+from jetsurf.pipeline.splits import trained_on
 from jetsurf.pipeline.stages import Arrays
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.sequences import repeated_runs
-from jetsurf.studies.summaries import mean
-from jetsurf.studies.surf.cast import Cast
+from jetsurf.studies.definition import Conclusion
+from jetsurf.studies.surf import models
 
 LENGTHS = (2, 3, 4, 6, 10)
 
 
-def run(cast: Cast) -> dict[str, Any]:
-    stages, model, generated = cast.stages, cast.target.model, cast.target.train
-    assert isinstance(model, Gpt)
-    seen = stages.trained_on("target", model, cast.reference.train, cast.settings.reference_test_jets)
-    held_out = cast.reference.test
+@dataclass(frozen=True)
+class Repeats:
+    """Per jet, the mean number of its runs of `length` tokens that the samples hold."""
+
+    role: str
+    length: int
+    training: Estimate
+    held_out: Estimate
+    excess: Estimate
+
+
+@dataclass(frozen=True)
+class Memory(Finding):
+    rows: Sequence[Repeats] = field(metadata=ALONE)
+
+
+def declare(study: models.Surf) -> Conclusion:
+    stages, reference, target = study.stages, models.reference(study), models.target(study)
+    seen = trained_on(stages, stages.models[target.name], reference.train, study.settings.reference_test_jets)
+    samples = seen, reference.test, target.train
 
     def count() -> Arrays:
-        counts = {}
+        counts, tokens = {}, models.voxels(target.model).tokens
         for role, jet_class in stages.roles.items():
-            sides = [side.only(jet_class).jets.collect() for side in (seen, held_out)]
-            tokens = model.voxels.tokens(concatenate(sides))
-            repeats = [
-                repeated_runs(tokens, map(model.voxels.tokens, generated.only(jet_class).jets), length)
-                for length in LENGTHS
-            ]
-            counts[f"{role}_training"], counts[f"{role}_held_out"] = np.split(np.stack(repeats), [len(sides[0])], 1)
+            *sides, generated = (sample.value.only(jet_class).jets for sample in samples)
+            asked = tokens(concatenate([side.collect() for side in sides]))
+            repeats = np.stack([repeated_runs(asked, map(tokens, generated), length) for length in LENGTHS])
+            counts[f"{role}_training"], counts[f"{role}_held_out"] = np.split(repeats, [sides[0].census.jets], 1)
         return counts
 
-    inputs = [model.fingerprint, seen.key, held_out.key, generated.key, stages.pair, LENGTHS]
-    counts = stages.compute("Look for training jets in the target's samples", "memory", inputs, count)
-    rows = []
-    for role in stages.roles:
-        for length, *sides in zip(LENGTHS, counts[f"{role}_training"], counts[f"{role}_held_out"], strict=True):
-            training, other = map(mean, sides)
-            excess = Estimate.linear(training["value"] - other["value"], np.hypot(training["error"], other["error"]))
-            rows.append(
-                {"role": role, "length": length, "training": training, "held_out": other, "excess": excess.to_json()}
-            )
-    return {"memory": rows}
+    def key() -> object:
+        return [target.model.value.fingerprint, *(sample.value.key for sample in samples), stages.pair, LENGTHS]
+
+    title = "Look for training jets in the target's samples"
+    counts = stages.compute("memory", target.name, title, key, count, target.model, *samples)
+
+    def row(role: str, index: int) -> Repeats:
+        training, other = (Estimate.of_mean(counts.value[f"{role}_{side}"][index]) for side in ("training", "held_out"))
+        excess = Estimate.linear(training.value - other.value, math.hypot(training.error, other.error))
+        return Repeats(role, LENGTHS[index], training, other, excess)
+
+    return lambda: Memory([row(role, index) for role in stages.roles for index in range(len(LENGTHS))])

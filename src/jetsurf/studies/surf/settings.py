@@ -1,32 +1,17 @@
-"""The parts of the SURF study, and how large each is."""
+"""The settings of the SURF study."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from jetsurf.base.errors import JetsurfError
-from jetsurf.base.settings import Listed, check_names
+from jetsurf.base.settings import Listed
 from jetsurf.models.density import Density
-from jetsurf.models.flows.flow import Flow
 from jetsurf.models.tagger import Tagger
-from jetsurf.models.tokens.gpt import Gpt
-from jetsurf.studies.definition import Share, TestJets, TrainingJets, TwoClassSettings
-
-_TOKENS = "target", Gpt
-# What a part asks of a role, beyond being a density.
-PARTS: dict[str, tuple[str, type[Density]] | None] = {
-    "inflation": None,
-    "baseline": None,
-    "fidelity": None,
-    "smearing": _TOKENS,
-    "sizes": None,
-    "order": _TOKENS,
-    "memory": _TOKENS,
-    "solvers": ("reference", Flow),
-}
+from jetsurf.studies.settings import HeldOutSettings, Share, Table, TestJets, TrainingJets
 
 
-class SurfSettings(TwoClassSettings):
+class SurfSettings(HeldOutSettings):
     """Numbers of jets are per class."""
 
     parts: Annotated[list[str], Listed, Field(min_length=1)] | None = None
@@ -34,8 +19,6 @@ class SurfSettings(TwoClassSettings):
     reference_test_jets: TestJets
     target_test_jets: TestJets
     data_test_jets: int = Field(ge=2, le=250_000)
-    test_fraction: float = Field(0.1, gt=0, lt=1)
-    classifier_jets: TrainingJets
     fidelity_jets: TestJets
     smearings: int = Field(ge=1, le=1000)
     shares: Annotated[list[Share], Listed, Field(min_length=1, max_length=20)]
@@ -44,11 +27,10 @@ class SurfSettings(TwoClassSettings):
     orderings: int = Field(ge=2, le=1000)
     solver_jets: TestJets
     euler_steps: Annotated[tuple[int, int], Listed] = (300, 1000)
-    reference: dict[str, Any]
-    target: dict[str, Any]
-    tagger: dict[str, Any]
-    baseline_tagger: dict[str, Any]
-    classifier: dict[str, Any]
+    reference: Table
+    target: Table
+    tagger: Table
+    baseline_tagger: Table
 
     @model_validator(mode="after")
     def _roles_fit(self) -> Self:
@@ -58,22 +40,14 @@ class SurfSettings(TwoClassSettings):
             self.recipe(role, Tagger)
         if not 1 <= self.euler_steps[0] < self.euler_steps[1] <= 100_000:
             raise JetsurfError("euler_steps must be two rising numbers from 1 to 100,000")
-        check_names(self.parts or (), PARTS, "part")
-        for part in self.parts or ():
-            if (need := PARTS[part]) and not self._applies(part):
-                raise JetsurfError(f"the part {part} needs a {need[1].noun} as the {need[0]}")
         return self
 
-    def _applies(self, part: str) -> bool:
-        need = PARTS[part]
-        return need is None or issubclass(self.recipe(need[0]).kind, need[1])
-
-    def chosen_parts(self) -> list[str]:
-        """Those asked for, or all that apply to the reference and the target."""
-        return [part for part in PARTS if part in (self.parts or PARTS) and self._applies(part)]
+    @property
+    def real_test_jets(self) -> int:
+        return self.data_test_jets
 
 
-_SMALL: dict[str, Any] = {
+_SMALL: Table = {
     "train_jets": 100_000,
     "reference_test_jets": 6000,
     "target_test_jets": 12_000,
@@ -93,7 +67,7 @@ _SMALL: dict[str, Any] = {
     "classifier": {"kind": "pet", "steps": 400, "validate_every": 200, "validation_jets": 1000},
 }
 _DEMO_TRAINING = {"validate_every": 200, "validation_jets": 500}
-PRESETS: dict[str, dict[str, Any]] = {
+PRESETS: dict[str, Table] = {
     "demo": _SMALL
     | {
         "parts": ["inflation"],

@@ -1,15 +1,32 @@
 """Figure 7: inflation against the number of training jets."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from jetsurf.studies.summaries import summarise_curve
-from jetsurf.studies.surf.cast import Cast
+from jetsurf.evaluation.curves import CurveSummary
+from jetsurf.evaluation.results import Finding
+from jetsurf.studies.definition import Conclusion
+from jetsurf.studies.surf import models
 
 
-def run(cast: Cast) -> dict[str, Any]:
-    truth, targets = cast.reference.optimum, []
-    for share in sorted(set(cast.settings.shares)):
-        target = cast.smaller_target(share)
-        own = summarise_curve(target.optimum, truth)
-        targets.append({"jets": round(share * cast.settings.train_jets), "model": target.name, "optimal": own})
-    return {"sizes": {"truth": summarise_curve(truth), "targets": targets}}
+@dataclass(frozen=True)
+class SizedTarget:
+    jets: int
+    model: str
+    optimal: CurveSummary
+
+
+@dataclass(frozen=True)
+class TargetSizes(Finding):
+    truth: CurveSummary
+    targets: Sequence[SizedTarget]
+
+
+def declare(study: models.Surf) -> Conclusion:
+    truth, targets = models.reference(study).optimum, []
+    for share in sorted(set(study.settings.shares)):
+        target = models.target_at(study, share)
+        targets.append((round(share * study.settings.train_jets), target.name, target.optimum))
+    return lambda: TargetSizes(
+        study.summary(truth), [SizedTarget(jets, name, study.summary(own, truth)) for jets, name, own in targets]
+    )

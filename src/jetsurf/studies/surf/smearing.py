@@ -1,27 +1,34 @@
 """Figure 5: whether smearing jets over voxels makes the classes easier to tell apart."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from jetsurf.models.tokens.gpt import Gpt
-from jetsurf.stats.roc import roc
-from jetsurf.studies.summaries import summarise_curve
-from jetsurf.studies.surf.cast import Cast
+from jetsurf.evaluation.curves import CurveSummary
+from jetsurf.evaluation.results import Finding
+from jetsurf.evaluation.serialising import ALONE
+from jetsurf.pipeline.splits import Split
+from jetsurf.studies.definition import Conclusion, real_jets
+from jetsurf.studies.surf import models
 
 
-def run(cast: Cast) -> dict[str, Any]:
-    reference, target = cast.reference, cast.target.model
-    assert isinstance(target, Gpt)
-    smeared = reference.test.smeared(target.voxels, cast.settings.seed)
-    scores = cast.stages.score("Score smeared reference jets with the reference", reference.model, smeared).scores
+@dataclass(frozen=True)
+class Smearing(Finding):
+    curves: Mapping[str, CurveSummary] = field(metadata=ALONE)
+
+
+def declare(study: models.Surf) -> Conclusion:
+    reference, target = models.reference(study), models.target(study)
+    smeared = models.smeared(study, Split(reference.test, reference.test), target).test
     # The ratio of a smeared jet is not exact. But smearing is blind to the class, so that of its parent weights it.
-    on_smeared = roc(*scores.scores, log_ratio=reference.truth.scores)
-    on_data = cast.tagger_curve("data", cast.data)
-    on_smeared_data = cast.tagger_curve("smeared data", cast.smear(cast.data, cast.target))
-    return {
-        "smearing": {
-            "reference": summarise_curve(reference.optimum),
-            "smeared_reference": summarise_curve(on_smeared, reference.optimum, paired=True),
-            "data": summarise_curve(on_data),
-            "smeared_data": summarise_curve(on_smeared_data, on_data, paired=True),
+    on_smeared = reference.weighted(study.stages.score(reference.model, smeared)).map(lambda x: x, smeared.name)
+    on_real = models.real_tagger_curve(study)
+    on_smeared_real = models.tagger_curve(study, "smeared real jets", models.smeared(study, real_jets(study), target))
+    optimum = reference.optimum
+    return lambda: Smearing(
+        {
+            "reference": study.summary(optimum),
+            "smeared_reference": study.summary(on_smeared, optimum, paired=True),
+            "data": study.summary(on_real),
+            "smeared_data": study.summary(on_smeared_real, on_real, paired=True),
         }
-    }
+    )

@@ -1,8 +1,8 @@
 """Surrogate jets for the user's own tagger, in JetClass's layout and with their exact ratio."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -10,8 +10,12 @@ from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.seeds import generator
 from jetsurf.base.settings import check_names, whole_number
+from jetsurf.evaluation.results import read_results
+from jetsurf.evaluation.serialising import to_json
+from jetsurf.evaluation.surrogate import Surrogate
+from jetsurf.evaluation.verdict import StoredVerdict
 from jetsurf.io.score_reading import LabelledScores
-from jetsurf.io.scores import EXPORT, EXPORT_FORMAT, EXPORTED_TRUTH, JET_ID, ROLES, score_checksums, write_scores
+from jetsurf.io.scores import EXPORT, EXPORT_FORMAT, EXPORTED_TRUTH, JET_ID, write_scores
 from jetsurf.io.stream import CHUNK, JetStream
 from jetsurf.io.writing import write
 from jetsurf.jets import Jets, concatenate
@@ -19,10 +23,11 @@ from jetsurf.jets.classes import choose_pair
 from jetsurf.models.density import Density
 from jetsurf.models.loading import load
 from jetsurf.models.model import Model
+from jetsurf.pipeline.graph import Lazy
+from jetsurf.pipeline.sampler_checks import sampler_outcome
 from jetsurf.pipeline.selection import Sample
-from jetsurf.pipeline.store import MARKER
-from jetsurf.studies.execution import RESULTS, RESULTS_FORMAT, open_stages
-from jetsurf.studies.surrogate import Surrogate
+from jetsurf.pipeline.stages import Stages, training_id
+from jetsurf.pipeline.store import MARKER, Store, open_store
 
 
 def _blocks(count: int) -> Iterator[tuple[slice, np.ndarray]]:
@@ -46,52 +51,48 @@ def _write_jets(sample: Sample, truth: LabelledScores, out: Path) -> None:
     write(JetStream(pieces), out, overwrite=True)
 
 
-def _write_truth(truth: LabelledScores, out: Path) -> None:
-    """A score file in the order of the test file, sealed like any exact one."""
+def _write_truth(truth: LabelledScores, notes: Mapping[str, object], out: Path) -> None:
+    """A score file in the order of the test file, with checksums like any exact one."""
     assert truth.ids is not None
     labels = [np.full(len(side), name) for side, name in zip(truth.scores, truth.names, strict=True)]
     rows = {"label": _mixed(labels), "score": _mixed(truth.scores), JET_ID: _mixed(truth.ids)}
-    description = dict(zip(ROLES, truth.names, strict=True)) | {
-        "exact": truth.exact,
-        "seal": score_checksums(*truth.scores),
-    }
-    write_scores(out, lambda: [rows], description, overwrite=True)
+    write_scores(out, lambda: [rows], {**truth.description, **notes}, overwrite=True)
 
 
-def _write_export(surrogate: Surrogate, out: Path, ending: str) -> dict[str, Any]:
-    stages = surrogate.stages
-    description = {
+def _write_export(surrogate: Surrogate, trust: StoredVerdict, store: Store, ending: str) -> dict[str, Path]:
+    stages, out = surrogate.stages, store.folder
+    paths = {use: out / f"{use}.{ending}" for use in ("train", "test")}
+    identity = {
         "format": EXPORT_FORMAT,
-        "model": surrogate.model.fingerprint,
+        "model": surrogate.model.value.fingerprint,
         **stages.roles,
         "seed": stages.seed,
         "train_jets": surrogate.train_jets,
         "test_jets": surrogate.test_jets,
-        "train": f"train.{ending}",
-        "test": f"test.{ending}",
+        **{use: path.name for use, path in paths.items()},
     }
-    paths = [out / name for name in (f"train.{ending}", f"test.{ending}", EXPORTED_TRUTH)]
 
     def claim() -> None:
         """Scores that the user already has must go on fitting the test file."""
         if not (out / EXPORT).exists():
-            for path in paths:
+            for path in (*paths.values(), out / EXPORTED_TRUTH):
                 files.refuse_existing(path, overwrite=False)
-            files.write_json(out / EXPORT, description)
-        elif files.read_versioned(out / EXPORT, EXPORT_FORMAT) != description:
+        elif not identity.items() <= files.read_versioned(out / EXPORT, EXPORT_FORMAT).items():
             raise JetsurfError(f"{out} holds another export; choose another folder")
+        files.write_json(out / EXPORT, identity | {"trust": to_json(trust)})
 
-    stages.cache.processes.on_rank_zero(claim)
-    training = stages.score("Score the training jets", surrogate.model, surrogate.train).scores
-    test, truth = surrogate.test, surrogate.truth
+    store.processes.on_rank_zero(claim)
+    training, sampler = stages.score(surrogate.model, surrogate.train), surrogate.sampler_checks
+    tested = surrogate.scored
+    stages.graph.run(store)
 
     def write_all() -> None:
-        _write_jets(surrogate.train, training, paths[0])
-        _write_jets(test, truth, paths[1])
-        _write_truth(truth, paths[2])
+        _write_jets(surrogate.train.value, training.value.scores, paths["train"])
+        _write_jets(surrogate.test.value, tested.value.scores, paths["test"])
+        _write_truth(tested.value.scores, {"sampler": sampler_outcome(sampler.value)}, out / EXPORTED_TRUTH)
 
-    stages.cache.processes.on_rank_zero(write_all)
-    return description
+    store.processes.on_rank_zero(write_all)
+    return paths
 
 
 def export(
@@ -114,21 +115,19 @@ def export(
     """
     check_names([file_format], ("root", "parquet"), "format")
     counts = whole_number(train_jets, "train_jets", 1), whole_number(test_jets, "test_jets", 100)
-    studies = []
-    if not isinstance(model, Model):
+    studies, trust = [], StoredVerdict()
+    if isinstance(model, str | os.PathLike):
         folder = files.as_path(model)
         if (folder / MARKER).exists():
-            studies, results = [folder], files.read_versioned(folder / RESULTS, RESULTS_FORMAT)
-            made = results["run"]["stages"]
-            if not (stage := made.get("Train the surrogate") or made.get("Train the reference")):
+            studies, results = [folder], read_results(folder)
+            if not (path := results.path(training_id("surrogate")) or results.path(training_id("reference"))):
                 raise JetsurfError(f"the study in {folder} has no surrogate; give a model's folder")
             if signal is None and background is None:
-                signal, background = results["signal"], results["background"]
-            folder /= stage["path"]
+                signal, background = results.signal, results.background
+            folder, trust = folder / path, results.trust
         model = load(folder, device=device)
-    if not isinstance(model, Density):
-        raise JetsurfError(f"{model.kind} is a tagger, and cannot sample")
-    pair, out = choose_pair(model.classes, signal, background), files.as_path(out)
-    with open_stages(out, pair, whole_number(seed, "seed", 0), device, False, studies) as stages:
-        description = _write_export(Surrogate(stages, "surrogate", model, *counts), out, file_format)
-    return {use: out / description[use] for use in ("train", "test")}
+    if not isinstance(density := model, Density):
+        raise JetsurfError(f"{model.kind} is a {model.noun}, and cannot sample")
+    stages = Stages(choose_pair(density.classes, signal, background), whole_number(seed, "seed", 0), device)
+    with open_store(files.as_path(out), device, studies) as store:
+        return _write_export(Surrogate(stages, Lazy("surrogate", lambda: density), *counts), trust, store, file_format)

@@ -12,7 +12,8 @@ from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.files import PathLike, as_path
 from jetsurf.base.settings import Settings, check_names
-from jetsurf.studies.definition import Study, TwoClassSettings
+from jetsurf.studies.definition import Study
+from jetsurf.studies.settings import TwoClassSettings
 from jetsurf.training.settings import overlay
 
 STUDIES = ("limit", "surf", "language", "gaussian")
@@ -27,9 +28,10 @@ class ReadingOptions(Settings):
 
 
 @dataclass(frozen=True)
-class Plan:
+class Request:
     name: str
-    study: Study
+    study: Study[Any]
+    parts: list[str]
     settings: TwoClassSettings
     data: list[str]  # from the TOML file
     reading: dict[str, Any]
@@ -75,7 +77,7 @@ def _beside(toml: Path, entry: Any) -> str:
     return f"{name}{equals}{toml.parent / as_path(path)}"
 
 
-def make_plan(name_or_toml: PathLike, changes: Mapping[str, Any]) -> Plan:
+def parse_request(name_or_toml: PathLike, changes: Mapping[str, Any]) -> Request:
     name, written, data = str(name_or_toml), {}, []
     if name not in STUDIES and (name.lower().endswith(".toml") or as_path(name).is_file()):
         path = as_path(name)
@@ -83,7 +85,8 @@ def make_plan(name_or_toml: PathLike, changes: Mapping[str, Any]) -> Plan:
         name, listed = written.pop("study", "surf"), written.pop("data", [])
         data = [_beside(path, entry) for entry in (listed if isinstance(listed, list) else [listed])]
     check_names([name], STUDIES, "study")
-    study: Study = import_module(f"jetsurf.studies.{name}").STUDY
+    study: Study[Any] = import_module(f"jetsurf.studies.{name}").STUDY
     values = over_preset(study.presets, written, changes)
     options = ReadingOptions.parse({key: values.pop(key) for key in ReadingOptions.model_fields if key in values})
-    return Plan(name, study, study.settings.parse(values), data, options.model_dump())
+    settings = study.settings.parse(values)
+    return Request(name, study, study.choose_parts(settings), settings, data, options.model_dump())

@@ -1,0 +1,1 @@
+"""What recipes share, as typed results: bounds, optima, two-sample tests, verdicts and gaps."""

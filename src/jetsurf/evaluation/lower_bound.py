@@ -1,0 +1,91 @@
+"""Any score's ROC on held-out jets is a lower bound on the true optimum. Validation jets choose the score."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from jetsurf.evaluation.curves import CurveSummary, summarise_curve
+from jetsurf.evaluation.results import Finding
+from jetsurf.evaluation.serialising import INLINE, NOT_STORED, WorkingPoint
+from jetsurf.jets import kinematics
+from jetsurf.models.density import Density
+from jetsurf.models.scorer import Scorer
+from jetsurf.pipeline.graph import Lazy
+from jetsurf.pipeline.selection import Sample
+from jetsurf.pipeline.splits import HeldOut
+from jetsurf.pipeline.stages import Stages
+from jetsurf.stats.estimate import Estimate
+from jetsurf.stats.roc import Curve, Pair
+
+REAL = "real jets"
+_BLEND_WEIGHTS = (0.25, 0.5, 0.75)
+_PT_BINS = 20
+_JETS_PER_PT_BIN = 100
+
+
+@dataclass(frozen=True)
+class LowerBound(Finding):
+    bounding_score: str
+    lower_limit: Mapping[str, float] = field(metadata=INLINE)  # at 95%, by keys such as r50_lower_limit
+    validation_auc: Mapping[str, float]
+    curves: Mapping[str, CurveSummary]  # on test jets
+    mean_log_prob: Mapping[str, Mapping[str, Estimate]]  # by density and class
+    pt_alone: CurveSummary
+    measured: Mapping[str, Curve] = field(metadata=NOT_STORED)
+
+    @property
+    def best(self) -> CurveSummary:
+        return self.curves[self.bounding_score]
+
+
+def _blend(first: Pair, second: Pair, weight: float) -> Pair:
+    return (1 - weight) * first[0] + weight * second[0], (1 - weight) * first[1] + weight * second[1]
+
+
+def _jet_pt(sample: Sample, pair: Sequence[str]) -> list[np.ndarray]:
+    return [np.concatenate([kinematics.transverse_momentum(*x.columns) for x in sample.only(c).jets]) for c in pair]
+
+
+def pt_alone(validation: Sample, test: Sample, pair: Sequence[str]) -> Curve:
+    """The curve of the ratio of the classes' pT histograms, which validation jets fill."""
+    sides = _jet_pt(validation, pair)
+    bins = int(np.clip(sum(map(len, sides)) // _JETS_PER_PT_BIN, 2, _PT_BINS))
+    edges = np.quantile(np.concatenate(sides), np.arange(1, bins) / bins)
+    of_signal, of_background = (np.bincount(np.searchsorted(edges, x), minlength=bins) + 0.5 for x in sides)
+    signal, background = ((of_signal / of_background)[np.searchsorted(edges, x)] for x in _jet_pt(test, pair))
+    return Curve((signal, background))
+
+
+def lower_bound(
+    stages: Stages, scorers: Mapping[str, Lazy[Scorer]], real: HeldOut, point: WorkingPoint, *, blend: bool = False
+) -> Lazy[LowerBound]:
+    """With `blend`, a weighted mean of the two scores competes too, since they make different mistakes."""
+    scored = {name: [stages.score(x, jets) for jets in (real.validation, real.test)] for name, x in scorers.items()}
+
+    def measure() -> LowerBound:
+        scores = {name: [each.value.scores.scores for each in both] for name, both in scored.items()}
+        if blend:
+            first, second = scores.values()
+            blends = ([_blend(x, y, weight) for x, y in zip(first, second, strict=True)] for weight in _BLEND_WEIGHTS)
+            scores["mean of both scores"] = max(blends, key=lambda both: Curve(both[0]).auc)
+        validation_auc = {name: Curve(validation).auc for name, (validation, _) in scores.items()}
+        curves, best = (
+            {name: Curve(test) for name, (_, test) in scores.items()},
+            max(scores, key=validation_auc.__getitem__),
+        )
+        return LowerBound(
+            best,
+            {f"{point}_lower_limit".lower(): curves[best].rejection(point.efficiency).lower_limit},
+            validation_auc,
+            {name: summarise_curve(curve, REAL, point) for name, curve in curves.items()},
+            {
+                name: {jet_class: Estimate.of_mean(tested.value.log_prob(jet_class)) for jet_class in stages.pair}
+                for name, (_, tested) in scored.items()
+                if isinstance(scorers[name].value, Density)
+            },
+            summarise_curve(pt_alone(real.validation.value, real.test.value, stages.pair), REAL, point),
+            curves,
+        )
+
+    return Lazy("lower bound", measure, *(each for both in scored.values() for each in both))

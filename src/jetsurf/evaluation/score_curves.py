@@ -1,0 +1,66 @@
+"""The ROC curves of score files, side by side."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from jetsurf.base.cautions import recording, warn
+from jetsurf.evaluation.curves import USUAL_POINTS, CurveSummary, summarise_curve
+from jetsurf.evaluation.ratio import check_ratio
+from jetsurf.evaluation.serialising import INLINE, UNLESS_NONE, WorkingPoint
+from jetsurf.evaluation.verdict import StoredVerdict
+from jetsurf.io.score_pairing import read_labelled
+from jetsurf.io.score_reading import Choice, LabelledScores
+from jetsurf.stats.estimate import Estimate
+from jetsurf.stats.roc import Curve
+
+
+@dataclass(frozen=True)
+class ScoreCurve:
+    signal: str
+    background: str
+    cap: int | None  # the leading constituents that the score saw, where its file says
+    columns: str
+    curve: CurveSummary = field(metadata=INLINE)
+    warnings: Sequence[str] = ()
+    auc_gap: Estimate | None = field(default=None, metadata=UNLESS_NONE)
+    trust: StoredVerdict | None = field(
+        default=None, metadata=UNLESS_NONE
+    )  # of the generator, as the real jets' stand-in
+
+
+def _same_jets(first: LabelledScores, second: LabelledScores) -> bool:
+    if first.ids is None or second.ids is None:
+        return False
+    return all(np.array_equal(mine, theirs) for mine, theirs in zip(first.ids, second.ids, strict=True))
+
+
+def _may_weight(name: str, scores: LabelledScores) -> bool:
+    """A coarse solver can make a flow's ratio inexact on its very own samples."""
+    sampler = scores.description.get("sampler", "inconclusive")
+    return scores.exact and check_ratio(f"density of {name}", scores.scores, sampler, {}).outcome == "passed"
+
+
+def summarise_scores(named: Mapping[str, LabelledScores], efficiencies: Sequence[float]) -> dict[str, ScoreCurve]:
+    """A curve for each, over the first. Curves have ratio weights where one of them is their jets' exact ratio."""
+    first, points = next(iter(named.values())), [WorkingPoint(each) for each in efficiencies] or USUAL_POINTS
+    truths = [scores for name, scores in named.items() if _may_weight(name, scores)]
+    summaries, baseline = {}, None
+    for name, scores in named.items():
+        for message in scores.description.get("warnings", ()):
+            warn(f"{name}: {message}")
+        truth = next((each for each in truths if _same_jets(each, scores)), None)
+        curve = Curve(scores.scores, truth.scores if truth else None)
+        jets = "generated jets" if scores.exact or scores.description.get("generated") else "the file's jets"
+        summary = summarise_curve(curve, jets, points[-1], baseline, paired=_same_jets(scores, first), also=points)
+        summaries[name] = ScoreCurve(*scores.names, scores.description.get("cap"), scores.columns, summary)
+        baseline = baseline or curve
+    return summaries
+
+
+def measure_curves(paths: Sequence[Path], choice: Choice, efficiencies: Sequence[float]) -> dict[str, ScoreCurve]:
+    with recording() as warnings:
+        curves = summarise_scores(read_labelled(paths, choice), efficiencies)
+    return {name: replace(found, warnings=warnings) for name, found in curves.items()}

@@ -1,0 +1,115 @@
+"""Whether the results support a surrogate's optimum as that of the real jets. No check needs their truth."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+from jetsurf.evaluation.serialising import WorkingPoint
+from jetsurf.stats.conditions import Check, Condition, Requirement, worst
+from jetsurf.stats.estimate import Estimate
+from jetsurf.stats.roc import Curve
+
+Verdict = Literal["supported", "inconclusive", "contradicted"]
+CHECKS = ("ratio", "held_out", "surf", "seeds", "above_bound", "two_sample", "tail")
+
+AGREEMENT = 1.25  # rejections within this factor count as the same
+NEAR_ONE = Requirement((1 / AGREEMENT, AGREEMENT), logarithmic=True)
+NOT_TWOFOLD = Requirement((-math.inf, 2), logarithmic=True)
+SEEDS_AGREE = Requirement((-math.inf, AGREEMENT**2), logarithmic=True)
+ALIKE = Requirement((-math.inf, 0.55))
+# No score beats a true optimum at all. Three errors, since it is compared at many efficiencies.
+NOT_BEATEN = Requirement((1 / AGREEMENT, math.inf), (1, math.inf), failing_sigmas=3, logarithmic=True)
+_COMPARED_EFFICIENCIES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+
+
+def check_held_out(own: Curve, on_real: Curve, point: WorkingPoint) -> Check:
+    """No score beats the true optimum, so this ratio is at least the inflation."""
+    ratio = own.ratio(on_real, point.efficiency, paired=False)
+    return Check.all_of([NOT_TWOFOLD.hold(f"the estimated {point} over that of the same ratio on real jets", ratio)])
+
+
+def _misordered_pairs(own: Curve, on_real: Curve) -> Estimate | None:
+    """1 - AUC on real jets over 1 - AUC of the optimum. Like a ratio of rejections, it is below 1 if a score wins."""
+    real, optimal = on_real.auc_estimate(), own.auc_estimate()
+    if max(real.value, optimal.value) == 1:
+        return None
+    log_error = math.hypot(*(auc.error / (1 - auc.value) for auc in (real, optimal)))
+    return Estimate.logarithmic((1 - real.value) / (1 - optimal.value), log_error)
+
+
+def check_above_bound(own: Curve, on_real: Mapping[str, Curve], point: WorkingPoint) -> Check:
+    """The optimum against every score on real jets, along the whole curve and in the AUC.
+
+    Below the working point too few real jets pass for the check to pass, but it can fail there.
+    """
+    along, overall = [], []
+    for name, curve in on_real.items():
+        for efficiency in sorted({*_COMPARED_EFFICIENCIES, point.efficiency}):
+            quantity = f"the estimated {WorkingPoint(efficiency)} over that of the {name} on real jets"
+            condition = NOT_BEATEN.hold(quantity, own.ratio(curve, efficiency, paired=False))
+            if efficiency >= point.efficiency or condition.outcome == "failed":
+                along.append(condition)
+        overall.append(
+            NOT_BEATEN.hold(f"1 − AUC of the {name} on real jets over the estimated", _misordered_pairs(own, curve))
+        )
+    return Check.all_of(_lowest(Check.all_of(conditions).deciding) for conditions in (along, overall))
+
+
+def _lowest(conditions: Sequence[Condition]) -> Condition:
+    return min(conditions, key=lambda condition: condition.found.high if condition.found else math.inf)
+
+
+def check_seeds(optima: Sequence[Curve], point: WorkingPoint) -> Check:
+    lowest, *_, highest = sorted(optima, key=lambda curve: curve.rejection(point.efficiency).value)
+    ratio = highest.ratio(lowest, point.efficiency, paired=False)
+    return Check.all_of([SEEDS_AGREE.hold(f"the highest training seed's {point} over the lowest's", ratio)])
+
+
+def check_surf(inflations: Sequence[Estimate | None], point: WorkingPoint) -> Check:
+    return Check.all_of(NEAR_ONE.hold(f"a target's own {point} over its known truth", each) for each in inflations)
+
+
+def check_two_sample(aucs: Mapping[str, Estimate]) -> Check:
+    return Check.all_of(ALIKE.hold(f"the AUC of real against generated {name} jets", auc) for name, auc in aucs.items())
+
+
+def check_tail(auc: Estimate | None, closure: Estimate | None, point: WorkingPoint) -> Check:
+    return Check.all_of(
+        [
+            ALIKE.hold("the AUC of real against generated jets in the background's signal-like tail", auc),
+            NEAR_ONE.hold(f"the tagger's {point} on generated jets over that on real jets", closure),
+        ]
+    )
+
+
+@dataclass(frozen=True)
+class Trust:
+    verdict: Verdict
+    supported: bool
+    reasons: Sequence[str]  # the measurements that keep the estimate from being supported
+    checks: Mapping[str, bool | None]  # None where a check is inconclusive, or was not run
+    evidence: Mapping[str, Check]
+
+
+class StoredVerdict(BaseModel):
+    """What goes with a surrogate's jets when they leave their study."""
+
+    verdict: Verdict = "inconclusive"
+    reasons: list[str] = ["no study has checked it against real jets"]
+
+
+def judge(made: Mapping[str, Check]) -> Trust:
+    """Supported if every check has run and passed, contradicted if any has failed, and otherwise inconclusive."""
+    evidence = {name: made[name] for name in CHECKS if name in made}
+    outcomes = {name: made[name].outcome if name in made else "inconclusive" for name in CHECKS}
+    outcome = worst(outcomes.values())
+    deciding = [check for check in evidence.values() if check.outcome == outcome != "passed"]
+    reasons = [str(condition) for check in deciding for condition in check.deciding]
+    if outcome == "inconclusive" and (missing := [name for name in CHECKS if name not in made]):
+        reasons.append(f"not all checks were run ({', '.join(missing)})")
+    verdict: Verdict = "supported" if outcome == "passed" else "contradicted" if outcome == "failed" else "inconclusive"
+    checks = {name: None if each == "inconclusive" else each == "passed" for name, each in outcomes.items()}
+    return Trust(verdict, verdict == "supported", reasons, checks, evidence)

@@ -1,0 +1,124 @@
+"""Training, validation and test jets. A jet, its copies, and its reflections and rotations are on one side."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from jetsurf.base.cautions import warn
+from jetsurf.base.errors import JetsurfError
+from jetsurf.io.copies import Copies, find_copies
+from jetsurf.jets import Jets, concatenate
+from jetsurf.jets.identity import seeded_uniform
+from jetsurf.models.trainable import Trainable
+from jetsurf.pipeline.graph import Lazy
+from jetsurf.pipeline.selection import Sample
+from jetsurf.pipeline.stages import Stages
+
+Uniforms = Callable[[Jets], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Split:
+    """Jets to train on, and independent ones to test on."""
+
+    train: Lazy[Sample]
+    test: Lazy[Sample]
+
+    def map(self, change: Callable[[Sample], Sample], adjective: str, *inputs: Lazy[object]) -> "Split":
+        def changed(jets: Lazy[Sample]) -> Lazy[Sample]:
+            return Lazy(f"{adjective} {jets.name}", lambda: change(jets.value), jets, *inputs)
+
+        return Split(changed(self.train), changed(self.test))
+
+
+@dataclass(frozen=True)
+class HeldOut(Split):
+    validation: Lazy[Sample]
+
+
+def _marks(copies: Copies) -> dict[str, bool]:
+    """For keys. Without copies, a split is the plain one."""
+    return {"copies": True} if copies.turned or copies.in_two_classes else {}
+
+
+def _lowest(sample: Sample, copies: Copies, uniforms: Uniforms, most: int) -> Jets:
+    """Of each class, up to `most` different jets with the lowest `uniforms`. NaN rules a jet out."""
+
+    def lowest(parts: list[Jets]) -> Jets:
+        jets = concatenate(parts)
+        distinct = copies.distinct_ids(jets)
+        order, rows = np.lexsort((jets.ids, distinct, uniforms(jets))), []
+        for label in range(len(jets.classes)):
+            own = order[jets.label[order] == label]
+            rows.append(own[np.sort(np.unique(distinct[own], return_index=True)[1])][:most])
+        return jets[np.concatenate(rows)]
+
+    parts: list[Jets] = []
+    for jets in sample.jets:
+        parts.append(jets[~np.isnan(uniforms(jets)) & (jets.multiplicity > 0)])
+        if sum(map(len, parts)) > 3 * most:
+            parts = [lowest(parts)]
+    chosen = lowest(parts)
+    if min(chosen.counts.values()) < 2:
+        raise JetsurfError(f"too few jets to hold any out for testing: the split leaves {chosen.counts}")
+    return chosen
+
+
+def hold_out(stages: Stages, sample: Sample, share: float, most: int, suffix: str = "") -> HeldOut:
+    """Hold out a `share` of the real jets: a third of it for validation, and the rest for testing."""
+    copies, seed = stages.processes.on_rank_zero(lambda: find_copies(sample.jets)), stages.seed
+    if copies.in_two_classes:
+        warn(
+            f"{100 * copies.in_two_classes:.2g}% of the jets are in both classes, where no tagger can tell them apart."
+        )
+
+    def uniforms(jets: Jets) -> np.ndarray:
+        return seeded_uniform(copies.split_ids(jets), seed, "test")
+
+    def set_aside(use: str, low: float, high: float) -> Lazy[Sample]:
+        def within(jets: Jets) -> np.ndarray:
+            found = uniforms(jets)
+            return np.where((low <= found) & (found < high), found, np.nan)
+
+        inputs = {"jets": sample.key, "most": most, "seed": seed, "lots": (low, high)} | _marks(copies)
+        name, title = f"real {use} jets{suffix}", f"Set {use} jets aside{suffix}"
+        return stages.select(name, title, lambda: inputs, lambda: _lowest(sample, copies, within, most))
+
+    validation, test = set_aside("validation", 0, share / 3), set_aside("test", share / 3, share)
+    train = sample.changed(lambda jets: jets[uniforms(jets) >= share], seed, share, *_marks(copies))
+    return HeldOut(Lazy(f"real training jets{suffix}", lambda: train), test, validation)
+
+
+def halves(stages: Stages, jets: Split) -> tuple[Split, Split]:
+    """Two independent halves of real jets."""
+
+    def half(sample: Sample, second: bool) -> Sample:
+        copies = stages.processes.on_rank_zero(lambda: find_copies(sample.jets))
+
+        def within(jets: Jets) -> Jets:
+            return jets[(seeded_uniform(copies.split_ids(jets), 0, "half") >= 0.5) == second]
+
+        return sample.changed(within, "half", second, *_marks(copies))
+
+    return jets.map(lambda x: half(x, False), "first half of"), jets.map(lambda x: half(x, True), "second half of")
+
+
+def trained_on(stages: Stages, model: Lazy[Trainable], sample: Lazy[Sample], most: int) -> Lazy[Sample]:
+    """Some of the jets that a model learned from. Those that it validated on have the lowest uniforms."""
+
+    def count() -> int:
+        learned = 1 - model.value.record["settings"]["validation_fraction"]
+        return min(most, int(min(sample.value.jets.census.counts.values()) * learned / 2))
+
+    def choose() -> Jets:
+        copies, seed = find_copies(sample.value.jets), model.value.record["seed"]
+        return _lowest(
+            sample.value, copies, lambda x: -seeded_uniform(copies.split_ids(x), seed, "validation"), count()
+        )
+
+    def inputs() -> object:
+        return {"jets": sample.value.key, "most": count(), "seen": model.value.record["seed"]}
+
+    name = f"training jets of the {model.name}"
+    return stages.select(name, f"Choose {name}", inputs, choose, model, sample)

@@ -1,0 +1,54 @@
+"""Running a prepared study, and publishing what it finds."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from jetsurf.base import cautions
+from jetsurf.evaluation.results import ModelSummary, Results, Run
+from jetsurf.evaluation.verdict import judge
+from jetsurf.pipeline.store import Store, open_store
+from jetsurf.report.publish import publish
+from jetsurf.stats.conditions import Check, worst
+from jetsurf.training.curves import check_tensorboard
+from jetsurf.workflow.preparing import Prepared
+
+
+def _with_its_stages(warning: str, store: Store) -> str:
+    titles = [title for title, stage in store.records.items() if warning in stage.warnings]
+    return f"{warning} (From: {'; '.join(titles)}.)" if titles else warning
+
+
+def _conclude(study: Prepared, store: Store, warnings: Sequence[str]) -> Results:
+    parts = {name: conclude() for name, conclude in study.parts.items()}
+    ratios = {name: checks.value for name, checks in study.checked.items()}
+    checks = {name: check for found in parts.values() for name, check in found.checks.items()}
+    if ratios:
+        outcome = worst(each.outcome for each in ratios.values())
+        deciding = (each for each in ratios.values() if each.outcome == outcome)
+        checks["ratio"] = Check(outcome, tuple(condition for each in deciding for condition in each.deciding))
+    stages = study.stages
+    return Results(
+        study.name,
+        study.scope,
+        study.point,
+        parts,
+        judge(checks) if study.has_verdict else None,
+        ratios,
+        [_with_its_stages(message, store) for message in warnings],
+        {name: ModelSummary.of(model.value, name in stages.classifiers) for name, model in stages.models.items()},
+        study.settings.record(),
+        Run(store.machine.versions, store.machine.hardware, store.records),
+    )
+
+
+def run(prepare: Callable[[], Prepared], out: Path, reuse: Sequence[Path] = ()) -> Results:
+    """Run the stages that are missing, and publish the results while the folder is still held."""
+    with cautions.recording() as warnings:
+        study = prepare()
+        if study.stages.tensorboard:
+            check_tensorboard()
+        with open_store(out, study.stages.device, reuse) as store:
+            study.stages.graph.run(store)
+            results = _conclude(study, store, warnings)
+            figures = store.processes.on_rank_zero(lambda: publish(results, out))
+            return results.with_figures(figures)

@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import TINY, tiny, toy_jets
+
+import jetsurf
+from jetsurf import Jets
+from jetsurf.io import copies
+from jetsurf.io.stream import JetStream
+from jetsurf.jets import concatenate, kinematics
+from jetsurf.jets.identity import shape_ids, spectrum_ids
+from jetsurf.jets.reflections import MIRRORS, reflected
+from jetsurf.pipeline.selection import Sample
+from jetsurf.pipeline.splits import halves, hold_out
+from jetsurf.pipeline.stages import Stages
+from jetsurf.pipeline.store import open_store
+from jetsurf.training.settings import Recipe
+from jetsurf.training.spool import Spool, write_spool
+
+BOUND = {"parts": "bound", "cap": 6, "test_fraction": 0.45, "surrogate": tiny("continuous", 5)}
+
+
+def base(count=1500, seed=0):
+    jets = toy_jets(count, seed=seed)
+    jets = jets[jets.multiplicity > 1]
+    return Jets(jets.pt, jets.deta / 2, jets.dphi / 2, jets.label, jets.classes)
+
+
+def rotated(jets, angle):
+    turned = (jets.deta + 1j * jets.dphi) * np.exp(1j * angle)
+    return Jets(jets.pt, turned.real, turned.imag, jets.label, jets.classes)
+
+
+AUGMENTED = {
+    "mirrors": lambda jets: concatenate([reflected(jets, signs) for signs in MIRRORS]),
+    "rotations": lambda jets: concatenate([rotated(jets, angle) for angle in (0, 0.7, 2.9)]),
+}
+
+
+def identities(sample):
+    return [row.tobytes() for row in sample.jets.collect().with_slots(6).pt]
+
+
+def split(jets, folder):
+    stages = Stages(("top", "qcd"), 0, "cpu")
+    parts = hold_out(stages, Sample.of(jets), 0.3, 10_000)
+    with open_store(folder, "cpu") as store:
+        stages.graph.run(store)
+    return stages, parts
+
+
+@pytest.mark.parametrize("augment", AUGMENTED.values(), ids=AUGMENTED)
+def test_turned_copies_fall_on_one_side_of_every_split(augment, tmp_path):
+    jets = augment(base())
+    stages, parts = split(jets, tmp_path / "study")
+    train, validation, test = (identities(each.value) for each in (parts.train, parts.validation, parts.test))
+    assert len({*train, *validation, *test}) == sum(len(set(x)) for x in (train, validation, test)) == len(base())
+    assert len(test) < 1.02 * len(set(test)), "copies are no independent test jets"
+    first, second = (set(identities(half.train.value)) for half in halves(stages, parts))
+    assert not first & second
+    write_spool(
+        tmp_path / "spool", JetStream.of(jets), 6, Recipe.resolve("tagger", "small", TINY["tagger"]).training, 0
+    )
+    spool = Spool(tmp_path / "spool")
+    learned, validated = (
+        set(identities(Sample.of(next(rows.in_order(10**4))))) for rows in (spool.train, spool.validation)
+    )
+    assert not learned & validated
+
+
+def test_a_split_does_not_depend_on_the_order_of_the_jets(tmp_path):
+    jets = AUGMENTED["mirrors"](base())
+    first, second = (
+        split(x, tmp_path / name)[1].test.value.jets.collect() for name, x in (("a", jets), ("b", jets[::-1]))
+    )
+    np.testing.assert_array_equal(first.ids, second.ids)
+
+
+@given(st.integers(0, 2**32), st.floats(-np.pi, np.pi), st.integers(0, 9))
+def test_the_ids_of_copies_survive_the_rounding_of_momenta_and_any_padding(seed, azimuth, padding):
+    jets = base(400, seed)
+    momenta = kinematics.cartesian(jets.pt, -jets.deta, jets.dphi + np.float32(azimuth))[:3]
+    again = jetsurf.read(dict(zip(("px", "py", "pz"), momenta, strict=True))).with_slots(6 + padding)
+    assert np.mean(spectrum_ids(again.pt) == spectrum_ids(jets.pt)) > 0.99
+    assert np.mean(shape_ids(*again.columns) == shape_ids(*jets.columns)) > 0.93
+    assert len(set(shape_ids(*jets.columns))) == len(jets)
+
+
+def test_copies_are_found_in_bounded_memory_and_plain_jets_have_none(monkeypatch):
+    monkeypatch.setattr(copies, "_KEPT", 500)
+    jets = base(6000)
+    pieces = [jets[start : start + 200] for start in range(0, len(jets), 200)]
+    assert copies.find_copies(pieces * 2) == copies.Copies(0, 0, False)
+    assert copies.find_copies([*pieces, rotated(jets[::2], 1)]).turned == pytest.approx(0.5, abs=0.12)
+
+
+def test_halves_of_one_sample_with_their_mirror_images_cannot_be_told_apart(tmp_path):
+    jets = base(500)["qcd"]
+    jets = AUGMENTED["mirrors"](Jets(*jets.columns, np.arange(len(jets)) % 2, ("qcd", "top")))
+    memorising = tiny("tagger", 250) | {"width": 32, "learning_rate": 0.01}
+    results = jetsurf.study("limit", jets, out=tmp_path, **BOUND, tagger=memorising)
+    assert results["bound"]["r50_lower_limit"] < 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_background_that_also_holds_the_signals_jets(tmp_path, order):
+    """Half of the background is the signal, so R50 is at most 4."""
+    jets = base(4000)
+    signal = Jets(3 * jets["top"].pt, *jets["top"].columns[1:], "top")
+    files = [signal, concatenate([jets["qcd"], Jets(*signal.columns, "qcd")])][::order]
+    with pytest.warns(jetsurf.JetsurfWarning, match="of the jets are in both classes"):
+        results = jetsurf.study("limit", files, out=tmp_path, **BOUND, tagger=tiny("tagger", 60))
+    bound = results["bound"]
+    assert 2.5 < bound["r50_lower_limit"] < 4
+    assert bound["pt_alone"]["r50"]["value"] == pytest.approx(4, rel=0.2)
+    assert "in both classes" in results["warnings"][0]
+    assert "The classes differ in pT" in (tmp_path / "report.html").read_text(encoding="utf-8")
