@@ -5,6 +5,7 @@ Run as a script, this file pins each kind's behaviour at its present revision. A
 
 import json
 import sys
+import tempfile
 from pathlib import Path
 from unittest import mock
 
@@ -15,8 +16,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from support import STORED, TINY, VARIANTS, toy_jets
 
 import jetsurf
-from jetsurf.models.flows.gaussian_toy import as_columns
 from jetsurf.models.registry import FOR_STUDIES, KINDS, model_type
+from jetsurf.training.inputs import PointInput
+from jetsurf.training.run import train_recipe
 from jetsurf.training.settings import Recipe
 
 PINS = STORED / "revisions.json"
@@ -25,17 +27,26 @@ SETTINGS |= {kind: (kind, settings) for kind, settings in TINY.items()}
 SETTINGS |= {"unmasked-gpt": ("unmasked-gpt", TINY["gpt"]), "toy-fm": ("toy-fm", {"width": 8, "batch": 64})}
 
 
+def train(kind, jets, settings):
+    if kind != "toy-fm":
+        return jetsurf.train(kind, jets, **settings)
+    points = PointInput(jets.classes, "points", lambda: np.random.default_rng(0).normal(size=(2, 200, 10)))
+    with tempfile.TemporaryDirectory() as out:
+        return train_recipe(Recipe.resolve(kind, "small", settings), points, Path(out), seed=0)
+
+
 def behaviour(kind, settings):
     jets = toy_jets(400).leading(4)
-    if kind == "toy-fm":
-        jets = jetsurf.Jets(*as_columns(np.random.default_rng(0).normal(size=(400, 10))), jets.label, jets.classes, 10)
     training = {"steps": 6, "validate_every": 3, "learning_rate": 0.01, "warmup": 2}
     with mock.patch("jetsurf.training.optimizers.has_fast_bfloat16", return_value=False):  # as on any processor
-        model = jetsurf.train(kind, jets, **settings | training)
+        model = train(kind, jets, settings | training)
     found = {"losses": [[entry["train"]["top"], entry["validation"]["qcd"]] for entry in model.record["history"]]}
     if kind == "unmasked-gpt":
-        tokens = model.sample_tokens(3, "top", np.random.default_rng(0))
+        tokens, _ = model.sample_tokens(3, "top", np.random.default_rng(0))
         return found | {"sample": tokens, "log_prob": model.token_log_prob(tokens, "top")}
+    if kind == "toy-fm":
+        points, _ = model.sample_points(3, "top", np.random.default_rng(0))
+        return found | {"sample": points, "log_prob": model.point_log_prob(points, "top")}
     if isinstance(model, jetsurf.Density):
         found |= {"sample": model.sample(3, "top").columns, "log_prob": model.log_prob(jets[:4], "top")}
     return found | {"scores": model.score(jets[:4], "top", "qcd")}

@@ -24,3 +24,7 @@ def reflected(jets: Jets, signs: np.ndarray) -> Jets:
     """`signs` of Δη and Δφ: one pair for all jets, or (2, jets, 1)."""
     eta, phi = signs.astype(np.float32)
     return jets.replace(deta=jets.deta * eta, dphi=jets.dphi * phi)
+
+
+def randomly_reflected(jets: Jets, rng: np.random.Generator) -> Jets:
+    return reflected(jets, rng.choice([-1, 1], (2, len(jets), 1)))

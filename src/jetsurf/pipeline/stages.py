@@ -26,6 +26,7 @@ from jetsurf.pipeline.scoring import score_to_file
 from jetsurf.pipeline.selection import Sample
 from jetsurf.pipeline.shards import Worker, read_rows
 from jetsurf.pipeline.store import Job
+from jetsurf.training.inputs import JetInput, PointInput
 from jetsurf.training.processes import Processes
 from jetsurf.training.run import train_recipe
 from jetsurf.training.settings import Recipe
@@ -110,12 +111,15 @@ class Stages:
 
         return self.graph.add(f"select/{name}", title, name, job, self._read_jets, *inputs)
 
-    def train(self, name: str, recipe: Recipe, sample: Lazy[Sample], kind: type[Kind], *seed_tags: str) -> Lazy[Kind]:
+    def train(
+        self, name: str, recipe: Recipe, sample: Lazy[Sample | PointInput], kind: type[Kind], *seed_tags: str
+    ) -> Lazy[Kind]:
         """A model, which is a `kind`. Models of one kind start from the same weights, unless `seed_tags` differ."""
         seed = derive_seed(self.seed, "train", recipe.kind.kind, *seed_tags)
 
         def make(out: Path) -> None:
-            train_recipe(recipe, sample.value.jets, out, seed, self.device, tensorboard=self.tensorboard)
+            given = JetInput(sample.value.jets, self.processes) if isinstance(sample.value, Sample) else sample.value
+            train_recipe(recipe, given, out, seed, self.device, tensorboard=self.tensorboard)
 
         def job() -> Job:
             inputs = {"recipe": recipe.changed(), "jets": sample.value.key, "seed": seed}

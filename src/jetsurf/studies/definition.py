@@ -11,7 +11,6 @@ from jetsurf.evaluation.results import Finding
 from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.evaluation.surrogate import Surrogate
 from jetsurf.evaluation.two_sample import TwoSampleTests
-from jetsurf.jets import Jets
 from jetsurf.models.density import Density
 from jetsurf.models.tagger import Tagger
 from jetsurf.pipeline.graph import Lazy
@@ -101,7 +100,6 @@ class Study(Generic[S]):
     parts: Mapping[str, Callable[[Context[S]], Conclusion]]
     chosen: Callable[[S], list[str]] | None = None  # the parts to run, if not all
     has_verdict: bool = False  # whether it estimates the optimum of real jets
-    own_data: Callable[[S], Jets] | None = None  # for a study that takes none from the user
 
     def choose_parts(self, settings: Any) -> list[str]:
         return self.chosen(settings) if self.chosen else list(self.parts)

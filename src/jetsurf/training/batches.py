@@ -1,30 +1,30 @@
 """Shuffled batches from disk, in bounded memory. A step's batch depends on the seed and the step alone."""
 
 import math
+from typing import Generic
 
 import numpy as np
 
 from jetsurf.base.seeds import generator
-from jetsurf.jets import Jets
-from jetsurf.training.spool import Rows
+from jetsurf.training.examples import E, Rows
 
-_RUN = 64  # consecutive jets read at once
+_RUN = 64  # consecutive rows read at once
 _WINDOW_BYTES = 2**27
 
 
-class Batches:
-    """Each epoch shuffles the file's runs of jets, reads them a window at a time, and shuffles the window.
+class Batches(Generic[E]):
+    """Each epoch shuffles the file's runs of rows, reads them a window at a time, and shuffles the window.
 
     A window holds thousands of runs from all over the file, so every batch mixes all files and classes.
     """
 
-    def __init__(self, rows: Rows, size: int, seed: int) -> None:
+    def __init__(self, rows: Rows[E], size: int, seed: int) -> None:
         self.rows, self.seed = rows, seed
         self.size = min(size, rows.count)
         self.per_epoch = rows.count // self.size
         windows = math.ceil(4 * rows.width * rows.count / _WINDOW_BYTES)
         whole = math.lcm(self.size, _RUN)
-        self._window_jets = whole * math.ceil(rows.count / windows / whole)
+        self._window_rows = whole * math.ceil(rows.count / windows / whole)
         self._loaded: tuple[int, int] | None = None
         self._window: np.ndarray = np.empty(0)
         self._order: np.ndarray = np.empty(0, int)
@@ -34,20 +34,20 @@ class Batches:
             return
         full, rest = divmod(self.rows.count, _RUN)
         runs = np.append(generator(self.seed, "runs", epoch).permutation(full), np.arange(full, full + bool(rest)))
-        per_window = self._window_jets // _RUN
+        per_window = self._window_rows // _RUN
         chosen = np.sort(runs[window * per_window : (window + 1) * per_window])
         self._window = np.empty(0)  # freed before the next is read
         self._window = self.rows.read((chosen * _RUN).tolist(), _RUN)
         self._order = generator(self.seed, "window", epoch, window).permutation(len(self._window))
         self._loaded = epoch, window
 
-    def __getitem__(self, step: int) -> Jets:
+    def __getitem__(self, step: int) -> E:
         epoch, position = divmod(step, self.per_epoch)
-        window, start = divmod(position * self.size, self._window_jets)
+        window, start = divmod(position * self.size, self._window_rows)
         self._load(epoch, window)
-        return self.rows.jets(self._window[self._order[start : start + self.size]])
+        return self.rows.decode(self._window[self._order[start : start + self.size]])
 
-    def sample(self) -> Jets:
-        """The first window, shuffled: all jets, or some hundred thousand."""
+    def sample(self) -> E:
+        """The first window, shuffled: all examples, or some hundred thousand."""
         self._load(0, 0)
-        return self.rows.jets(self._window[self._order])
+        return self.rows.decode(self._window[self._order])

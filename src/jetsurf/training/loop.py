@@ -15,23 +15,21 @@ from jetsurf.base.cautions import warn
 from jetsurf.base.errors import DivergenceError, reading
 from jetsurf.base.progress import Update, progress, say
 from jetsurf.base.seeds import derive_seed, generator
-from jetsurf.jets import Jets
-from jetsurf.jets.reflections import is_symmetric, reflected
 from jetsurf.models import storage
 from jetsurf.models.trainable import Trainable
 from jetsurf.nets.hardware import has_fast_bfloat16
 from jetsurf.training import curves
 from jetsurf.training.averaging import Average
-from jetsurf.training.batches import Batches
+from jetsurf.training.examples import Examples
+from jetsurf.training.inputs import TrainingSet
 from jetsurf.training.optimizers import Optimizers
 from jetsurf.training.processes import Processes
 from jetsurf.training.settings import STEADY_SHARE, TrainingSettings
 from jetsurf.training.signals import deferring_signals
-from jetsurf.training.spool import Spool
 
 _BLOW_UP = 1000  # a batch this many times worse than the untrained model has diverged, finite or not
 _PLATEAU_CUT = 0.1
-_MEASURED_TRAINING_JETS = 50_000
+_MEASURED_TRAINING_EXAMPLES = 50_000
 
 
 class _StoppedError(Exception):
@@ -58,8 +56,7 @@ class Trainer:
 
     model: Trainable
     settings: TrainingSettings
-    batches: Batches
-    spool: Spool
+    examples: TrainingSet[Any]
     seed: int
     folder: Path
     processes: Processes
@@ -67,7 +64,7 @@ class Trainer:
     tensorboard: bool
 
     def __post_init__(self) -> None:
-        settings, device = self.settings, self.model.device
+        settings, device, self.batches = self.settings, self.model.device, self.examples.batches
         self.mixed = settings.precision == "bfloat16" or (settings.precision == "auto" and has_fast_bfloat16(device))
         self.optimizers = Optimizers(self.model, settings)
         self.parameters = list(self.model.parameters())
@@ -76,10 +73,9 @@ class Trainer:
         self.average = Average(self.model, settings.average)
         in_epochs = None if settings.epochs is None else math.ceil(settings.epochs * self.batches.per_epoch)
         self.position = Position(min(filter(None, (settings.steps, in_epochs)), default=None))
-        measured = min(self.spool.validation.count, _MEASURED_TRAINING_JETS)
-        self.measured_training_jets = self.batches.sample()[np.arange(min(measured, self.batches.rows.count))]
-        self.reflects = settings.reflections and is_symmetric(self.batches.sample())
-        if settings.reflections and not self.reflects:
+        measured = min(self.examples.validation.count, _MEASURED_TRAINING_EXAMPLES)
+        self.measured_examples = self.batches.sample()[np.arange(min(measured, self.batches.rows.count))]
+        if settings.reflections and not self.examples.reflect:
             warn("These jets are not mirror-symmetric, so they are trained on without reflections.")
         if self.processes.on_rank_zero(self.checkpoint.exists):
             self._restore()
@@ -91,14 +87,14 @@ class Trainer:
 
     def gradient(self, step: int) -> float:
         """Leave the gradient of one batch's mean loss in the model, and return this process's share of the loss."""
-        jets, rng = self.batches[step], generator(self.seed, "step", step)
-        if self.reflects:
-            jets = reflected(jets, rng.choice([-1, 1], (2, len(jets), 1)))
-        batch = self.model.encode(jets, rng)
+        examples, rng = self.batches[step], generator(self.seed, "step", step)
+        if self.examples.reflect:
+            examples = self.examples.reflect(examples, rng)
+        batch = self.model.encode(examples, rng)
         share = {name: values[self.processes.rank :: self.processes.size] for name, values in batch.items()}
         _seed_dropout(self.model.device, derive_seed(self.seed, "dropout", step, self.processes.rank))
         with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.mixed):
-            loss = self.replica(share) / len(jets)
+            loss = self.replica(share) / len(examples)
         (loss * self.processes.size).backward()  # DistributedDataParallel averages over processes
         return loss.item()
 
@@ -180,7 +176,7 @@ class Trainer:
             "device": self.model.device.type,
             "processes": self.processes.size,
             "training_jets": self.batches.rows.count,
-            "validation_jets": self.spool.validation.count,
+            "validation_jets": self.examples.validation.count,
             "history": position.history,
         }
 
@@ -207,16 +203,16 @@ class Trainer:
                 f"the loss diverged to {loss:.3g} at step {self.position.step:,}; try a lower learning_rate{kept}"
             )
 
-    def _mean_losses(self, batches: Iterable[Jets]) -> dict[str, float]:
+    def _mean_losses(self, batches: Iterable[Examples]) -> dict[str, float]:
         """Per class, in float32, without dropout, and with the same noise every time."""
         classes = self.model.classes
         sums = np.zeros((2, len(classes)))
-        for index, jets in enumerate(batches):
+        for index, examples in enumerate(batches):
             if index % self.processes.size == 0 and any(self.processes.sum(self.request.signal)):
                 raise _StoppedError
             if index % self.processes.size == self.processes.rank:
-                for label in np.unique(jets.label).tolist():
-                    own = jets[jets.label == label]
+                for label in np.unique(examples.label).tolist():
+                    own = examples[examples.label == label]
                     batch = self.model.encode(own, generator(self.seed, "validation", index, label))
                     sums[:, label] += self.model.loss(batch).item(), len(own)
         totals, counts = np.reshape(self.processes.sum(*sums.ravel()), sums.shape)
@@ -224,11 +220,11 @@ class Trainer:
 
     def _validate(self) -> None:
         """The position changes only after the last batch, so a validation that is cut short can be done again."""
-        position, size, sample = self.position, self.batches.size, self.measured_training_jets
+        position, size, sample = self.position, self.batches.size, self.measured_examples
         self.model.eval()
         with torch.no_grad(), self.average.in_use():
             weights = {name: values.clone() for name, values in self.model.state_dict().items()}
-            validation = self._mean_losses(self.spool.validation.in_order(size))
+            validation = self._mean_losses(self.examples.validation.in_order(size))
             train = self._mean_losses(sample[start : start + size] for start in range(0, len(sample), size))
         self.model.train()
         # Overfitting raises the validation loss without limit, so that need only be finite.
@@ -237,7 +233,7 @@ class Trainer:
         for prefix, labels in self.model.parts().items():
             # Weighted as in training, or a tagger that has learned its classes' odds would seem to have lost.
             losses = [validation[self.model.classes[label]] for label in labels]
-            loss = float(np.average(losses, weights=self.spool.multiplicities[labels].sum(axis=1)))
+            loss = float(np.average(losses, weights=self.examples.counts[labels]))
             if loss < position.best_loss.get(prefix, math.inf):
                 position.best_loss[prefix], position.best_step[prefix], position.stale = (loss, position.step, 0)
                 self.best |= {name: weights[name] for name in weights if name.startswith(prefix)}

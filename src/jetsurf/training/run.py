@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +14,17 @@ from jetsurf.base.seeds import derive_seed
 from jetsurf.base.settings import whole_number
 from jetsurf.base.version import __version__
 from jetsurf.io.reading import stream
-from jetsurf.io.stream import JetStream
 from jetsurf.models import storage
 from jetsurf.models.loading import load
 from jetsurf.models.model import Model
-from jetsurf.models.pt_scale import median_leading_pt
 from jetsurf.models.registry import build
-from jetsurf.models.trainable import Survey
 from jetsurf.nets.hardware import announce_device, choose_device
 from jetsurf.nets.memory import needing_memory
-from jetsurf.training.batches import Batches
 from jetsurf.training.curves import check_tensorboard
+from jetsurf.training.inputs import JetInput, PointInput
 from jetsurf.training.loop import Trainer
 from jetsurf.training.processes import Processes
 from jetsurf.training.settings import Recipe
-from jetsurf.training.spool import Spool, write_spool
 
 _FORMAT = 1
 _CALL = "run.json"
@@ -59,17 +56,17 @@ def train(
     if tensorboard:
         check_tensorboard()
     announce_device(choose_device(device))
-    if out is not None:
-        return train_recipe(recipe, source, files.as_path(out), seed, device, checkpoint_minutes, tensorboard)
-    if Processes.join(device).size > 1:
+    processes = Processes.join(device)
+    if out is None and processes.size > 1:
         raise JetsurfError("under torchrun, training needs `out`, a folder that all processes can reach")
-    with tempfile.TemporaryDirectory() as scratch:
-        return train_recipe(recipe, source, Path(scratch), seed, device, checkpoint_minutes, tensorboard)
+    with tempfile.TemporaryDirectory() if out is None else nullcontext(out) as folder:
+        given = JetInput(source, processes)
+        return train_recipe(recipe, given, files.as_path(folder), seed, device, checkpoint_minutes, tensorboard)
 
 
 def train_recipe(
     recipe: Recipe,
-    source: JetStream,
+    given: JetInput | PointInput,
     out: Path,
     seed: int,
     device: str = "auto",
@@ -77,38 +74,34 @@ def train_recipe(
     tensorboard: bool = False,
 ) -> Model:
     chosen, processes = choose_device(device), Processes.join(device)
-    census = processes.census(source)
-    census.check_labelled()
-    census.check_same_unit()
-    call = {"settings": recipe.changed(), "seed": seed, "jets": census.fingerprint}
-    settings = recipe.model.model_copy(update={"cap": min(recipe.model.cap, census.cap or recipe.model.cap)})
+    call = {"settings": recipe.changed(), "seed": seed, "jets": given.key}
     with processes.owning(out):
         if not processes.on_rank_zero(lambda: _claim(out, call)):
             try:
-                processes.on_rank_zero(lambda: write_spool(out / "spool", source, settings.cap, recipe.training, seed))
-                spool = Spool(out / "spool")
-                batches = Batches(spool.train, recipe.training.batch, seed)
-                if batches.size < processes.size:
-                    raise JetsurfError(f"a batch of {batches.size} jets is too small for {processes.size} processes")
-                statistics = recipe.kind.measure(settings, Survey(batches.sample(), spool.multiplicities))
+                examples = given.split(out / "spool", recipe, seed, processes)
+                if (batch := examples.batches.size) < processes.size:
+                    raise JetsurfError(f"a batch of {batch} jets is too small for {processes.size} processes")
                 with (
-                    needing_memory(chosen, f"lower the {recipe.kind.kind} setting batch from {batches.size}"),
+                    needing_memory(chosen, f"lower the {recipe.kind.kind} setting batch from {batch}"),
                     torch.random.fork_rng(devices=[chosen] if chosen.type == "cuda" else []),
                     torch.accelerator.device_index(chosen.index),  # NCCL works on the current GPU
                 ):
                     torch.default_generator.manual_seed(derive_seed(seed, "weights"))
-                    model = build(recipe.kind, settings, census.classes, statistics).to(chosen)
-                    model.record = {"settings": recipe.training.model_dump(mode="json"), "seed": seed}
-                    model.record["leading_pt"] = median_leading_pt(batches.sample())
+                    model = build(recipe.kind, examples.settings, given.classes, examples.statistics).to(chosen)
+                    model.record = {
+                        "settings": recipe.training.model_dump(mode="json"),
+                        "seed": seed,
+                        **examples.record,
+                    }
                     trainer = Trainer(
-                        model, recipe.training, batches, spool, seed, out, processes, checkpoint_minutes, tensorboard
+                        model, recipe.training, examples, seed, out, processes, checkpoint_minutes, tensorboard
                     )
                     trainer.run()
             except JetsurfError:
                 if processes.is_rank_zero and not (out / storage.CHECKPOINT).exists():
                     _release(out)
                 raise
-            model.record |= trainer.record() | {"jets": census.fingerprint}
+            model.record |= trainer.record() | {"jets": given.key}
             processes.on_rank_zero(lambda: model.save(out))
         processes.on_rank_zero(lambda: _tidy(out))
         return load(out, device=device)

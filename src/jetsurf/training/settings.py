@@ -48,6 +48,10 @@ class TrainingSettings(Settings):
             raise ValueError("give one budget: steps, epochs or minutes. Steps and epochs may limit each other")
         return self
 
+    def held_out(self, count: int) -> int:
+        """How many of a class's `count` examples are for validation."""
+        return min(self.validation_jets, math.ceil(self.validation_fraction * count))
+
     def rate(self, step: int, total: int | None) -> float:
         """The learning rate of a step, counted from 0, before any cuts on a plateau."""
         warm = min(1, (step + 1) / self.warmup)

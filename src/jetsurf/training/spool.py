@@ -1,8 +1,7 @@
 """Training jets on disk in rows of one size, so that any of them can be reached at once."""
 
-import math
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import BinaryIO
@@ -16,10 +15,11 @@ from jetsurf.io.copies import find_copies
 from jetsurf.io.stream import CHUNK, JetStream
 from jetsurf.jets import Jets
 from jetsurf.jets.identity import seeded_uniform
+from jetsurf.training.examples import Rows
 from jetsurf.training.settings import TrainingSettings
 
 _FORMAT = 1
-_FILES = ("train.rows", "validation.rows")
+FILES = ("train.rows", "validation.rows")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class RowFormat:
         per_jet = [jets.per_jet[name].astype(dtype)[:, None].view(np.float32) for name, dtype in self.per_jet.items()]
         return np.concatenate([*constituents, *per_jet, jets.label[:, None]], axis=1, dtype=np.float32)
 
-    def jets(self, rows: np.ndarray) -> Jets:
+    def decode(self, rows: np.ndarray) -> Jets:
         count = 3 + len(self.features)
         constituents, words = np.split(rows[:, :-1], [count * self.cap], axis=1)
         per_jet = {
@@ -52,37 +52,13 @@ class RowFormat:
         return jets.replace(per_jet=per_jet)
 
 
-class Rows:
-    """A file of jets in one `RowFormat`."""
-
-    def __init__(self, path: Path, row_format: RowFormat) -> None:
-        self.path, self.width, self.jets = path, row_format.width, row_format.jets
-        self.count = path.stat().st_size // (4 * self.width)
-
-    def read(self, starts: Sequence[int], length: int) -> np.ndarray:
-        """`length` rows from each start, or as many as the file still has."""
-        rows, filled = np.empty((len(starts) * length, self.width), np.float32), 0
-        with self.path.open("rb", buffering=0) as file:
-            for start in starts:
-                count = min(length, self.count - start)
-                file.seek(4 * self.width * start)
-                if file.readinto(rows[filled : filled + count].data) != 4 * self.width * count:
-                    raise JetsurfError(f"{self.path} was cut short while in use")
-                filled += count
-        return rows[:filled]
-
-    def in_order(self, size: int) -> Iterator[Jets]:
-        for start in range(0, self.count, size):
-            yield self.jets(self.read([start], size))
-
-
 class Spool:
     """The training and validation jets of one run."""
 
     def __init__(self, folder: Path) -> None:
         index = files.read_versioned(folder / "index.json", _FORMAT)
         row_format = RowFormat(**{each.name: index[each.name] for each in fields(RowFormat) if each.name in index})
-        self.train, self.validation = (Rows(folder / name, row_format) for name in _FILES)
+        self.train, self.validation = (Rows(folder / name, row_format.width, row_format.decode) for name in FILES)
         self.multiplicities = np.array(index["multiplicities"])
 
 
@@ -92,10 +68,7 @@ def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSet
         return
     classes = source.census.classes
     row_format = RowFormat(classes, cap, source.census.features, source.census.per_jet)
-    wanted = [
-        min(settings.validation_jets, math.ceil(settings.validation_fraction * count))
-        for count in source.census.counts.values()
-    ]
+    wanted = [settings.held_out(count) for count in source.census.counts.values()]
     multiplicities = np.zeros((len(classes), cap + 1), np.int64)
     # Candidates for validation can be millions, so they wait on disk, and only their uniforms are held in memory.
     waiting = [folder / f"candidates-{label}.rows" for label in range(len(classes))]
@@ -120,13 +93,13 @@ def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSet
         highest_uniform[label] = np.sort(uniforms)[: wanted[label]][-1]
         kept = uniforms <= highest_uniform[label]
         with files.atomic(waiting[label]) as fewer, fewer.open("wb") as file:
-            for index, jets in enumerate(Rows(waiting[label], row_format).in_order(CHUNK)):
+            for index, jets in enumerate(Rows(waiting[label], row_format.width, row_format.decode).in_order(CHUNK)):
                 stays = kept[index * CHUNK : (index + 1) * CHUNK]
                 train_on(jets[~stays])
                 append(file, jets[stays])
         held[label] = [uniforms[kept]]
 
-    with files.atomic(folder / _FILES[0]) as draft, draft.open("wb") as train:
+    with files.atomic(folder / FILES[0]) as draft, draft.open("wb") as train:
         for block in source.leading(cap).in_blocks(CHUNK):
             jets = block.replace(label=block.labels_in(classes), classes=classes)[block.multiplicity > 0]
             uniforms = seeded_uniform(split_ids(jets), seed, "validation")
@@ -142,7 +115,7 @@ def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSet
                 release_surplus(label)
             if not multiplicities[label].any():
                 raise JetsurfError(f"class {name!r} has too few different jets to train and validate on")
-    with files.atomic(folder / _FILES[1]) as draft, draft.open("wb") as validation:
+    with files.atomic(folder / FILES[1]) as draft, draft.open("wb") as validation:
         for path in waiting:
             with path.open("rb") as file:
                 shutil.copyfileobj(file, validation)

@@ -21,7 +21,7 @@ from jetsurf.jets.units import check_same_unit
 from jetsurf.pipeline.graph import Lazy
 from jetsurf.pipeline.selection import RealJets
 from jetsurf.pipeline.stages import Stages
-from jetsurf.studies import compare
+from jetsurf.studies import compare, gaussian
 from jetsurf.studies.definition import Conclusion, Context
 from jetsurf.studies.request import Request, over_preset
 from jetsurf.studies.settings import StudySettings
@@ -49,13 +49,22 @@ def _common_cap(asked: int, *censuses: Census) -> int:
     return cap
 
 
+def _prepare_toys(settings: gaussian.GaussianSettings, device: str, tensorboard: bool) -> Prepared:
+    points = Input(dict.fromkeys(gaussian.CLASSES, settings.train_points), gaussian.training_points(settings).key)
+    scope = Scope(*gaussian.CLASSES, settings.cap, points, features=())
+    stages = Stages(scope.pair, settings.seed, device, tensorboard)
+    conclude, checks = gaussian.declare(stages, settings)
+    point = WorkingPoint(settings.efficiency)
+    return Prepared("gaussian", settings, scope, stages, {"toys": conclude}, point, {checks.name: checks})
+
+
 def prepare_study(request: Request, data: Any, device: str, tensorboard: bool = False) -> Prepared:
     given, asked, processes = data is not None or bool(request.data), request.settings, Processes.join(device)
-    if request.study.own_data is not None:
+    if isinstance(asked, gaussian.GaussianSettings):
         if given:
             raise JetsurfError(f"the study {request.name} makes its own data, and takes none")
-        data = request.study.own_data(asked)
-    elif not given:
+        return _prepare_toys(asked, device, tensorboard)
+    if not given:
         raise JetsurfError("the study needs jets; give them with --data, or as `data` in its TOML file")
     jets = stream(request.data if data is None else data, **request.reading)
     real = RealJets(jets.map(asked.select), processes.census)

@@ -1,21 +1,17 @@
-"""MLP flows for points in ten dimensions, on which the flow likelihood is checked against a closed form.
-
-A point travels as a jet of ten constituents with fixed pT, whose Δη are its coordinates. So it goes through the
-training loop, the solver and the stages that jets go through. Its ln p is that of the ten coordinates alone.
-"""
+"""MLP flows for points in ten dimensions, on which the flow likelihood is checked against a closed form."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
 import numpy as np
 import torch
 from pydantic import Field
-from scipy.special import ndtri
 from torch import Tensor, nn
 
-from jetsurf.jets import Jets
-from jetsurf.models.density import Density, Sampled
+from jetsurf.base.errors import JetsurfError
+from jetsurf.jets import class_index
 from jetsurf.models.flows.mlp_field import MlpField
 from jetsurf.models.flows.ode import Solver
 from jetsurf.models.model import Batch, ModelSettings
@@ -33,18 +29,27 @@ _TRAINING: dict[str, Any] = {
 }
 
 
-def as_columns(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return (np.tile(np.arange(DIMENSIONS, 0, -1, dtype=np.float32), (len(points), 1)), points, np.zeros_like(points))
+@dataclass
+class Points:
+    x: np.ndarray  # (points, DIMENSIONS)
+    label: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Points":
+        return Points(self.x[rows], self.label[rows])
 
 
 class ToySettings(ModelSettings):
     width: int = Field(64, ge=1, le=4096)
 
 
-class ToyFlow(Density, Trainable):
+class ToyFlow(Trainable):
     """One flow per class, as in SURF's appendix."""
 
     kind = "toy-fm"
+    revision = 2
     Settings = ToySettings
     presets: ClassVar = {"small": _TRAINING, "paper": _TRAINING | {"steps": 20_000}}
 
@@ -59,9 +64,11 @@ class ToyFlow(Density, Trainable):
     def field(self, label: int) -> MlpField:
         return cast(MlpField, self.networks[label])
 
-    def encode(self, jets: Jets, rng: np.random.Generator) -> Batch:
-        noise = rng.standard_normal(jets.deta.shape, dtype=np.float32)
-        values = {"x": jets.deta, "noise": noise, "t": rng.random((len(jets), 1)), "label": jets.label}
+    def encode(self, points: Points, rng: np.random.Generator) -> Batch:
+        if not isinstance(points, Points):
+            raise JetsurfError("toy-fm describes points, not jets; `jetsurf study gaussian` trains it")
+        noise = rng.standard_normal(points.x.shape, dtype=np.float32)
+        values = {"x": points.x, "noise": noise, "t": rng.random((len(points), 1)), "label": points.label}
         return {name: self.tensor(value) for name, value in values.items()}
 
     def loss(self, batch: Batch) -> Tensor:
@@ -71,17 +78,25 @@ class ToyFlow(Density, Trainable):
             errors.append((self.field(label)(noise.lerp(x, t), t) - (x - noise)).square().sum())
         return torch.stack(errors).sum() / DIMENSIONS
 
-    def sample_batch(self, count: int, label: int, rng: np.random.Generator, with_log_prob: bool) -> Sampled:
-        noise = self.tensor(ndtri(np.maximum(rng.random((count, self.cap)), 2.0**-54)))
-        points, integral = Solver().integrate(self.field(label), noise, backward=False)
-        return self.jets_from(*as_columns(points.cpu().numpy())), _log_prob(noise, integral).cpu().numpy()
+    def sample_points(self, count: int, name: str, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Points of a class, and the ln p that the sampler gathered on its way."""
+        noise = rng.standard_normal((count, DIMENSIONS), dtype=np.float32)
+        x, integral = self._integrate(noise, name, backward=False)
+        return x, _log_prob(noise, integral)
 
-    def log_prob_batch(self, jets: Jets, label: int) -> Tensor:
-        return _log_prob(*Solver().integrate(self.field(label), self.tensor(jets.deta), backward=True))
+    def point_log_prob(self, x: np.ndarray, name: str) -> np.ndarray:
+        return _log_prob(*self._integrate(x, name, backward=True))
 
-    def scoring_batch(self) -> int:
-        return batch_size(self.device, 1024)
+    @torch.inference_mode()
+    def _integrate(self, x: np.ndarray, name: str, backward: bool) -> tuple[np.ndarray, np.ndarray]:
+        field, batches = (
+            self.field(class_index(self.classes, name)),
+            self.tensor(x).split(batch_size(self.device, 1024)),
+        )
+        ends, integrals = zip(*(Solver().integrate(field, batch, backward=backward) for batch in batches), strict=True)
+        return torch.cat(ends).cpu().numpy(), torch.cat(integrals).cpu().numpy()
 
 
-def _log_prob(noise: Tensor, integral: Tensor) -> Tensor:
-    return -(noise.double().square().sum(dim=1) + DIMENSIONS * math.log(2 * math.pi)) / 2 - integral
+def _log_prob(noise: np.ndarray, integral: np.ndarray) -> np.ndarray:
+    """ln p = ln N(z) - ∫ div v dt."""
+    return -(np.square(noise, dtype=np.float64).sum(axis=1) + DIMENSIONS * math.log(2 * math.pi)) / 2 - integral
