@@ -94,11 +94,20 @@ def test_a_failed_download_leaves_nothing(host, fault, message):
 
 
 @pytest.mark.parametrize(
-    "entry", [("../outside", b"x"), ("link", "../outside"), ("link", "fine.root"), ("again/fine.root", b"y")]
+    "entry",
+    [(name, b"y") for name in ("../outside", "a\\..\\..\\outside", "C:outside", "again/fine.root")]
+    + [("link", "../outside"), ("link", "fine.root")],
 )
 def test_an_unsafe_archive_leaves_nothing(host, entry):
     host.offer("a", "a.tar", archive(("fine.root", b"x"), entry))
     with pytest.raises(JetsurfError, match="unsafe entry"):
+        host.fetch()
+    assert not host.kept()
+
+
+def test_a_cut_archive_leaves_nothing(host):
+    host.offer("a", "a.tar", archive(("fine.root", b"x" * 5000))[:2000])
+    with pytest.raises(JetsurfError, match="is damaged"):
         host.fetch()
     assert not host.kept()
 

@@ -95,23 +95,23 @@ def _download(url: str, md5: str, path: Path) -> Path:
     return path
 
 
-def _plain_file(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
-    """What tarfile's data filter admits, but only plain files, each once and under its bare name."""
-    name = PurePosixPath(tarfile.data_filter(member, folder).name).name
-    if member.isdir():
-        return None
-    if not member.isreg() or member.issparse() or Path(folder, name).exists():
-        raise tarfile.SpecialFileError(member)
-    return tarfile.data_filter(member.replace(name=name), folder)
+def _bare_name(member: tarfile.TarInfo) -> str | None:
+    """That of a plain file whose path stays inside the archive, on any system."""
+    path = PurePosixPath(member.name)
+    leaves = path.is_absolute() or ".." in path.parts or "\\" in member.name or ":" in member.name
+    return path.name if member.isreg() and not member.issparse() and not leaves else None
 
 
 def _unpack(archive: Path, folder: Path) -> Path:
+    """Only the content of plain files comes out, under their bare names, so nothing can land outside `folder`."""
     folder.mkdir()
     try:
-        with tarfile.open(archive, "r:") as tar:
-            tar.extractall(folder, filter=_plain_file)
-    except tarfile.FilterError as error:
-        raise JetsurfError(f"{archive.name} has the unsafe entry {error.tarinfo.name!r}; nothing was kept") from None
+        with tarfile.open(archive, "r:") as tar:  # its `filter` would need Python 3.11.4
+            for member in (each for each in tar if not each.isdir()):
+                if not (name := _bare_name(member)) or (folder / name).exists():
+                    raise JetsurfError(f"{archive.name} has the unsafe entry {member.name!r}; nothing was kept")
+                with tar.extractfile(member) as source, (folder / name).open("xb") as copy:  # type: ignore[union-attr]
+                    shutil.copyfileobj(source, copy, 2**22)
     except tarfile.TarError as error:
         raise JetsurfError(f"{archive.name} is damaged ({error}); nothing was kept") from None
     return folder
