@@ -70,6 +70,29 @@ def test_event_weights_are_not_dropped_unasked(name):
     assert len(jetsurf.read(COLUMNS | {name: np.full(400, 0.3)})) == len(jetsurf.read(COLUMNS | {name: JETS.pt})) == 400
 
 
+def test_each_class_may_have_one_weight_in_all_of_its_files(tmp_path):
+    for name, weight in {"low": 0.3, "same": np.float32(0.3), "high": 3e-9, "highest": 1e-9}.items():
+        np.savez(tmp_path / name, pt=JETS.pt, deta=JETS.deta, dphi=JETS.dphi, weight=np.full(400, weight))
+
+    def read(*files, **options):
+        return jetsurf.read([f"{name}={tmp_path / file}.npz" for name, file in files], **options)
+
+    for slices in (("low", "high"), ("high", "highest")):
+        with pytest.raises(JetsurfError, match="event weights in 'weight' differ among the qcd jets"):
+            read(*(("qcd", file) for file in slices))
+    with pytest.raises(JetsurfError, match="differ among the unlabelled jets"):
+        _ = jetsurf.stream(tmp_path).census
+    with pytest.raises(JetsurfError, match="differ among the higgs jets"):
+        read(("Hbb", "low"), ("Hcc", "high"), classes={"higgs": "Hbb+Hcc"})
+    assert len(read(("qcd", "low"), ("qcd", "high"), columns={"weight": None})) == 800
+    assert len(read(("qcd", "low"), ("qcd", "high"), ("top", "low"), classes="top")) == 400
+    jets = read(("qcd", "low"), ("qcd", "same"), ("top", "high"))
+    assert (jets.counts, jets.per_jet) == ({"qcd": 800, "top": 400}, {})
+    labelled = COLUMNS | {"label": JETS.label}
+    weighted = jetsurf.stream(labelled | {"weight": 1.0 + JETS.label})
+    assert weighted.census.fingerprint == jetsurf.stream(labelled).census.fingerprint
+
+
 def test_features_before_slots_are_refused_but_few_slots_are_not():
     array, columns = np.stack(JETS.with_slots(20).columns, axis=1), {"pt": 0, "deta": 1, "dphi": 2}
     with pytest.raises(JetsurfError, match=r"looks like \(features, slots\)"):

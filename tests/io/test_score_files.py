@@ -37,7 +37,7 @@ def assert_read(path, **choice):
         "score, is_qcd\r0.9, 0\r0.25, 1\rscore, is_qcd\r1500, 0\r-.5, 1\r",
         "event,y_true,y_pred\n7,1,0.9\n8,-1,0.25\n9,1,1500\n10,-1,-0.5\n",
         "Run,7\nscore,label\n0.9,1\n0.25,0\n1500,1\n-0.5,0\n",
-        "score,truthLabel,pt,weight\n0.9,1,500,2\n0.25,0,510,2\n1500,1,520,2\n-0.5,0,530,2\n",
+        "score,truthLabel,pt,weight\n0.9,1,500,7\n0.25,0,510,2\n1500,1,520,7\n-0.5,0,530,2\n",
         "label,score\n#top,0.9\nqcd,0.25\n# a remark, 7\n#top,1500\nqcd,-0.5\n",
         "score,label\n0.9,1\n#0.7,1\n0.25,0\n1500,1\n-0.5,0\n",
     ],
@@ -69,7 +69,7 @@ def test_csv_as_people_save_it(tmp_path, text):
             for name in ("weight", "mcEventWeight", "w", "jet_pt", "pT", "eventNumber", "id", "index")
         ],
         (b"0\t1\n1\t0\n2\t1\n3\t0\n", "only counts the rows"),
-        (b"score,label,weight_mc\n0.9,1,1\n0.2,0,3\n", "weight_mc looks like event weights"),
+        (b"score,label,weight_mc\n0.9,1,1\n0.2,0,1\n0.1,0,3\n", "weight_mc looks like event weights"),
         (b"label,prediction,output\n1,1,0.9\n0,0,0.2\n", "prediction .* or output could be the score"),
         (b"label,true_label,score\n1,1,0.9\n0,1,0.2\n", "label or true_label could be the label"),
         (b"score,label\n", "no rows of numbers"),

@@ -15,7 +15,7 @@ from jetsurf.io.stream import check_fits_in_memory
 from jetsurf.io.tables import named_tables, open_tables
 from jetsurf.io.tables.arrays import in_memory
 from jetsurf.io.tables.table import Piece, Table
-from jetsurf.io.weights import WEIGHT, dropped_weights
+from jetsurf.io.weights import CARRIED, WEIGHT, find_weights, weights_differ
 from jetsurf.io.writable import Jets
 from jetsurf.jets import caps, units
 from jetsurf.jets.arrange import Ragged, arrange, as_array, common_counts, pad_together
@@ -78,6 +78,7 @@ class Decoder:
         self._stamp = self._current_stamp()
         self._surveyed = False
         self._cap: int | None = None
+        self._weights: dict[str, float | None] = {}
 
     @contextmanager
     def opened(self) -> Iterator[tuple[Table, Layout]]:
@@ -90,6 +91,8 @@ class Decoder:
 
     def __iter__(self) -> Iterator[Jets]:
         with self.opened() as (table, layout):
+            if not self._surveyed:
+                self._weights = find_weights(table, self.columns)
             stated = table.description.get("cap")
             held = [] if self._surveyed or stated else self._survey(table, layout)
             pieces = (held.pop(0) for _ in range(len(held))) if held else self._decode(table, layout, set())
@@ -105,9 +108,11 @@ class Decoder:
             status = self.content.stat()
         return status.st_size, status.st_mtime_ns
 
+    def _varying_weights(self) -> list[str]:
+        return [name for name, constant in self._weights.items() if constant is None]
+
     def _survey(self, table: Table, layout: Layout) -> list[Jets]:
-        """Check the weights and the unit, and find the cap. Gives the pieces, or none if they were too many to hold."""
-        weights = dropped_weights(table, self.columns)
+        """Check the unit, and find the cap. Gives the pieces, or none if they were too many to hold."""
         histograms: dict[str, np.ndarray] = {}
         widths: set[int] = set()
         held, count, size = [], 0, 0
@@ -116,9 +121,8 @@ class Decoder:
                 try:
                     units.check_is_gev(jets.pt)
                 except JetsurfError as error:
-                    raise JetsurfError(f"{error}. Also, {weights}" if weights else str(error)) from None
-            if weights:
-                raise JetsurfError(weights)
+                    also = "".join(f". Also, {weights_differ(name)}" for name in self._varying_weights()[:1])
+                    raise JetsurfError(f"{error}{also}") from None
             for name, histogram in caps.histograms(jets.multiplicity, jets.label, jets.classes).items():
                 histograms[name] = histograms.get(name, 0) + histogram
             count, size = count + len(jets), size + sum(x.nbytes for x in jets.columns_with(jets.features))
@@ -141,8 +145,8 @@ class Decoder:
         """The pieces, with the cap that their layout states. The lengths of their stored rows go into `widths`."""
         origins = frozenset(Origin(**origin) for origin in table.description.get("origins", ()))
         first = 0
-        names = dict.fromkeys([*layout.columns, *layout.features.values(), *layout.per_jet.values()])
-        for piece in table.pieces(list(names)):
+        names = [*layout.columns, *layout.features.values(), *layout.per_jet.values(), *self._varying_weights()]
+        for piece in table.pieces(list(dict.fromkeys(names))):
             arrays, rows, stored = _arrays(piece, layout, first)
             with np.errstate(all="ignore"):  # arrange names the jet that holds a bad value
                 raw = layout.decode(arrays)
@@ -151,6 +155,9 @@ class Decoder:
             classes, label = parse_labels(raw.label, () if raw.label is None else raw.classes, len(columns[0]))
             widths.update(raw.pt.shape[1:] if stored is None else np.unique(stored).tolist())
             per_jet = parse_per_jet({name: piece[column] for name, column in layout.per_jet.items()}, len(label))
+            for name, constant in self._weights.items():
+                weights = np.asarray(piece[name], float).ravel() if constant is None else np.full(len(label), constant)
+                per_jet[CARRIED + name] = weights
             yield Jets.arranged(columns, label, classes, raw.cap, features).replace(per_jet=per_jet, origins=origins)
             first += len(label)
         if not first:

@@ -12,6 +12,7 @@ from jetsurf.io import writable
 from jetsurf.io.decoding import HELD_BYTES, Columns, Decoder
 from jetsurf.io.inputs import find_inputs
 from jetsurf.io.stream import JetStream
+from jetsurf.io.weights import without_weights
 from jetsurf.jets import Jets, class_index
 from jetsurf.jets.classes import UNLABELLED, class_key, merge_classes, parse_labels, translate_labels
 from jetsurf.jets.units import check_unit
@@ -90,8 +91,8 @@ def _stream(
                     yield jets if label is None else _with_class(jets, label, jets.label == UNLABELLED)
 
     if classes is None:
-        return JetStream(pieces)
-    return JetStream(lambda: _select(pieces(), [classes] if isinstance(classes, str) else classes))
+        return JetStream(lambda: without_weights(pieces()))
+    return JetStream(lambda: without_weights(_select(pieces(), [classes] if isinstance(classes, str) else classes)))
 
 
 def stream(

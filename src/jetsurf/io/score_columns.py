@@ -210,9 +210,17 @@ def find_score(
     return columns.numbers(name), [name]
 
 
-def refuse_event_weights(columns: Columns, used: Sequence[str]) -> None:
+def refuse_event_weights(columns: Columns, used: Sequence[str], labels: Labels | None) -> None:
+    """Weights that are equal within each class change no curve."""
+
+    def is_constant(name: str) -> bool:
+        values = columns.distinct(name)
+        if len(values) < 2 or labels is None or len(columns[name]) != len(labels.index):
+            return len(values) == 1
+        return all(len(np.unique(columns[name][labels.index == index])) < 2 for index in range(len(labels.classes)))
+
     for name in columns.matching(_WEIGHT_NAME):
-        if name not in used and len(columns.distinct(name)) != 1:
+        if name not in used and not is_constant(name):
             raise JetsurfError(
                 f"{name} looks like event weights, which curves cannot use yet; drop it to count every jet once"
             )

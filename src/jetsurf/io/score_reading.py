@@ -111,7 +111,7 @@ class ScoreTable:
         label_columns = self.labels.columns if self.labels else []
         scores, names = find_score(self.columns, self.choice, pair, label_columns)
         self.used = [*names, *label_columns]
-        refuse_event_weights(self.columns, self.used)
+        refuse_event_weights(self.columns, self.used, self.labels)
         if self.labels and len(scores) != len(self.labels.index):
             raise JetsurfError(f"it has {len(scores):,} scores, but {len(self.labels.index):,} labels")
         if (bad := np.flatnonzero(np.isnan(scores) & rows)).size:
