@@ -39,10 +39,9 @@ def find_weights(table: Table, columns: Mapping[str, str | int | None]) -> dict[
         names = [] if table.description else [name for name in table.columns if _USUAL_NAMES.fullmatch(str(name))]
     elif (given := str(columns[WEIGHT])).lower() == "none":
         names = []
-    elif given in table.columns:
-        names = [given]
     else:
-        raise JetsurfError(f"no column {given!r}; it has {table.listing()}")
+        table.check_has(given)
+        names = [given]
     found = {name: _some_values(table, name) for name in names}
     return {name: values[0] if len(values) == 1 else None for name, values in found.items() if values}
 

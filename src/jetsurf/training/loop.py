@@ -275,6 +275,5 @@ def _mean(losses: dict[str, float]) -> float:
 
 
 def _seed_dropout(device: torch.device, seed: int) -> None:
-    (torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator).manual_seed(
-        seed
-    )
+    own = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+    own.manual_seed(seed)

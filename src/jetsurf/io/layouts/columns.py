@@ -34,8 +34,7 @@ def _place(table: Table, given: str | int) -> Place:
         given = f"{SOLE_ARRAY}[{given}]"
     indexed = None if given in table.columns else re.fullmatch(r"(.+)\[(\d+)\]", given)
     place = (indexed[1], int(indexed[2])) if indexed else (given, None)
-    if place[0] not in table.columns:
-        raise JetsurfError(f"no column {place[0]!r}; it has {table.listing()}")
+    table.check_has(place[0])
     return place
 
 

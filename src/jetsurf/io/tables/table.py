@@ -32,6 +32,10 @@ class Table:
         yield from self.first_rows(names)
         yield from self.pieces(names)
 
+    def check_has(self, name: str) -> None:
+        if name not in self.columns:
+            raise JetsurfError(f"no column {name!r}; it has {self.listing()}")
+
     def listing(self) -> str:
         return ", ".join(self.columns[:12]) + (", ..." if len(self.columns) > 12 else "")
 
