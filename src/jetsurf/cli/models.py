@@ -41,7 +41,7 @@ def train(
     settings: dict[str, Any] = {"preset": preset, "seed": seed or 0, "device": device}
     settings |= {"steps": steps, "epochs": epochs, "minutes": minutes}
     settings |= o.refuse_reserved(o.parse_changes(changes), "kind", "jets", "out", "checkpoint_minutes", "tensorboard")
-    say("Read the data ...")
+    say("Read the jets ...")
     model = jetsurf.train(kind, jets, out, checkpoint_minutes=checkpoint_minutes, tensorboard=tensorboard, **settings)
     losses = ", ".join(f"{name} {loss:.4g}" for name, loss in model.record["history"][-1]["validation"].items())
     say(f"Trained {kind} for {model.record['steps_done']:,} steps. Last validation loss: {losses}. Stored in {out}.")
