@@ -11,7 +11,8 @@ from scipy.special import ndtri
 
 from jetsurf.evaluation import verdict
 from jetsurf.evaluation.serialising import WorkingPoint
-from jetsurf.stats.checks import SAMPLER_NATS, check_calibration, sampler_difference
+from jetsurf.stats.calibration import check_calibration
+from jetsurf.stats.checks import SAMPLER_NATS, sampler_difference
 from jetsurf.stats.roc import Curve
 
 POINT, REJECTION = WorkingPoint(0.5), 100

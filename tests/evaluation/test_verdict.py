@@ -11,7 +11,7 @@ import jetsurf
 from jetsurf.evaluation import verdict
 from jetsurf.evaluation.inflation import measure_inflation
 from jetsurf.evaluation.ratio import check_ratio
-from jetsurf.stats.checks import calibration
+from jetsurf.stats.calibration import calibration
 from jetsurf.stats.conditions import Check, Requirement
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.roc import Curve
@@ -93,6 +93,24 @@ def test_a_ratio_that_nothing_could_check_gives_no_weighted_rejection():
     found = checks.curve(tripled, tripled).rejection(0.5)
     assert (checks.outcome, found.bound) == ("inconclusive", "lower")
     assert found.value < 8e11
+
+
+@pytest.mark.parametrize(("distance", "message"), [(7, "too few jets overlap"), (2, "is not exact")])
+def test_the_library_does_not_weight_with_a_tripled_ratio(distance, message):
+    tripled = [3 * side for side in false_passes.log_ratios(np.random.default_rng(0), 2000, distance)]
+    for options in ({"exact": True}, {"log_ratio": tripled}):
+        with pytest.warns(jetsurf.JetsurfWarning, match=message):
+            assert not jetsurf.roc(*tripled, **options).rejection(0.5).weighted
+    assert jetsurf.roc(*tripled, exact=True, checked=True).rejection(0.5).weighted
+
+
+@given(st.integers(0, 2**32), st.floats(0, 9), st.sampled_from([3, 50, 2000]), st.booleans())
+def test_a_right_optimum_is_not_contradicted_at_any_separation(seed, distance, jets, weighted):
+    rng = np.random.default_rng(seed)
+    own, real = (false_passes.log_ratios(rng, jets, distance) for _ in range(2))
+    check = verdict.check_above_bound(Curve(own, own if weighted else None), {"ratio": Curve(real)}, POINT)
+    assert check.outcome != "failed" or jets < 2000
+    assert all(map(str, check.conditions))
 
 
 def test_the_calibration_is_scikit_learns_logistic_fit():

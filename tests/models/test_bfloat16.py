@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jetsurf
-from jetsurf.stats.checks import calibration
+from jetsurf.stats.calibration import calibration
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ import jetsurf
 from jetsurf import Jets, JetsurfError
 from jetsurf.models.density import BLOCK, Density
 from jetsurf.models.registry import KINDS, model_type
-from jetsurf.stats.checks import calibration, counted_over_weighted
+from jetsurf.stats.calibration import calibration
+from jetsurf.stats.checks import counted_over_weighted
 
 
 @pytest.fixture(params=[*DENSITIES, *VARIANTS, *OWN_DENSITIES])

@@ -15,6 +15,7 @@ FAULTS = {
     "none": lambda log_p, jets: log_p,
     "tripled": lambda log_p, jets: 3 * log_p,
     "in pT, not ln pT": lambda log_p, jets: log_p - np.log(np.where(jets.mask, jets.pt, 1)).sum(axis=1),
+    "without its normalisation": lambda log_p, jets: log_p + 1,
     "without its widths": lambda log_p, jets: log_p + jets.multiplicity * np.log(WIDTHS).sum(),
 }
 
@@ -67,4 +68,4 @@ def test_a_wrong_log_prob_fails_though_the_classes_do_not_overlap(tmp_path, faul
 def test_a_right_density_is_weighted_once_something_has_checked_it(tmp_path, distance, gathers, outcome):
     rejection, checks = optimum(tmp_path, distance, "none", gathers)
     assert (checks.outcome, rejection.weighted) == (outcome, outcome == "passed")
-    assert checks.checks["moved"].outcome == "passed"
+    assert checks.checks["moved"].outcome == checks.checks["normalised"].outcome == "passed"

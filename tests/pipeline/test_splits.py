@@ -9,7 +9,7 @@ from jetsurf import Jets
 from jetsurf.io import copies
 from jetsurf.io.stream import JetStream
 from jetsurf.jets import concatenate, kinematics
-from jetsurf.jets.identity import shape_ids, spectrum_ids
+from jetsurf.jets.identity import spectrum_ids
 from jetsurf.jets.reflections import MIRRORS, reflected
 from jetsurf.pipeline.selection import Sample
 from jetsurf.pipeline.splits import halves, hold_out
@@ -56,7 +56,7 @@ def test_turned_copies_fall_on_one_side_of_every_split(augment, tmp_path):
     stages, parts = split(jets, tmp_path / "study")
     train, validation, test = (identities(each.value) for each in (parts.train, parts.validation, parts.test))
     assert len({*train, *validation, *test}) == sum(len(set(x)) for x in (train, validation, test)) == len(base())
-    assert len(test) < 1.02 * len(set(test)), "copies are no independent test jets"
+    assert len(test) == len(set(test)), "copies are no independent test jets"
     first, second = (set(identities(half.train.value)) for half in halves(stages, parts))
     assert not first & second
     write_spool(
@@ -78,13 +78,30 @@ def test_a_split_does_not_depend_on_the_order_of_the_jets(tmp_path):
 
 
 @given(st.integers(0, 2**32), st.floats(-np.pi, np.pi), st.integers(0, 9))
-def test_the_ids_of_copies_survive_the_rounding_of_momenta_and_any_padding(seed, azimuth, padding):
+def test_the_marks_of_copies_survive_the_rounding_of_momenta_and_any_padding(seed, azimuth, padding):
     jets = base(400, seed)
     momenta = kinematics.cartesian(jets.pt, -jets.deta, jets.dphi + np.float32(azimuth))[:3]
     again = jetsurf.read(dict(zip(("px", "py", "pz"), momenta, strict=True))).with_slots(6 + padding)
     assert np.mean(spectrum_ids(again.pt) == spectrum_ids(jets.pt)) > 0.99
-    assert np.mean(shape_ids(*again.columns) == shape_ids(*jets.columns)) > 0.93
-    assert len(set(shape_ids(*jets.columns))) == len(jets)
+    np.testing.assert_allclose(copies.signatures(again), copies.signatures(jets), atol=1e-5)
+
+
+@pytest.mark.parametrize("rounded", ["angles", "momenta"])
+def test_no_test_jet_has_a_copy_in_training_though_the_copies_are_in_float16(rounded, tmp_path):
+    jets, turned = base(), []
+    for angle in np.arange(12) / 2:
+        copy = rotated(jets, angle)
+        names, columns = ("pt", "deta", "dphi"), copy.columns
+        if rounded == "momenta":
+            names, columns = ("px", "py", "pz"), kinematics.cartesian(copy.pt, copy.deta, copy.dphi + angle)[:3]
+        read = jetsurf.read(
+            {name: x.astype(np.float16).astype(np.float32) for name, x in zip(names, columns, strict=True)}
+        )
+        turned.append(read.replace(label=jets.label, classes=jets.classes, per_jet={"number": np.arange(len(jets))}))
+    parts = split(concatenate(turned), tmp_path)[1]
+    train, test = (each.value.jets.collect().per_jet["number"].tolist() for each in (parts.train, parts.test))
+    assert not set(train) & set(test)
+    assert len(test) == len(set(test)) > 100
 
 
 def test_copies_are_found_in_bounded_memory_and_plain_jets_have_none(monkeypatch):
@@ -92,7 +109,9 @@ def test_copies_are_found_in_bounded_memory_and_plain_jets_have_none(monkeypatch
     jets = base(6000)
     pieces = [jets[start : start + 200] for start in range(0, len(jets), 200)]
     assert copies.find_copies(pieces * 2) == copies.Copies(0, 0, False)
-    assert copies.find_copies([*pieces, rotated(jets[::2], 1)]).turned == pytest.approx(0.5, abs=0.12)
+    assert copies.find_copies([*pieces, rotated(jets[::2], 1)]).turned == pytest.approx(2 / 3, abs=0.12)
+    monkeypatch.undo()
+    assert copies.find_copies([toy_jets(40_000)]).turned == 0
 
 
 def test_halves_of_one_sample_with_their_mirror_images_cannot_be_told_apart(tmp_path):

@@ -10,7 +10,8 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from support import SHARED, needs_shared
 
 from jetsurf import JetsurfError, roc
-from jetsurf.stats.checks import COUNTED_OVER_WEIGHTED, calibration, counted_over_weighted
+from jetsurf.stats.calibration import calibration
+from jetsurf.stats.checks import COUNTED_OVER_WEIGHTED, counted_over_weighted
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.roc import Curve
 
@@ -234,7 +235,7 @@ def test_the_checks_pass_a_true_ratio_at_their_stated_errors():
 def test_the_checks_catch_a_wrong_ratio(slope, offset):
     wrong = [slope * side + offset for side in log_ratios(2, 8000, 8000, np.random.default_rng(4))]
     assert calibration(*wrong).pull > 8
-    assert COUNTED_OVER_WEIGHTED.outcome(counted_over_weighted(roc(*wrong, exact=True))) == "failed"
+    assert COUNTED_OVER_WEIGHTED.outcome(counted_over_weighted(roc(*wrong, exact=True, checked=True))) == "failed"
 
 
 def test_estimates_are_written_to_their_precision():

@@ -71,6 +71,9 @@ def test_the_command_with_windows_and_a_flow_as_the_target(command, jet_file, je
     results = json.loads((tmp_path / "results.json").read_text())
     assert results["data"]["jets"] == jets[(pt >= 20) & (pt < 60) & (jets.mass >= 5)].counts
     assert "jet mass from 5" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    command("export", tmp_path, "--out", tmp_path / "export", "--train-jets", 10, "--test-jets", 100)
+    (optimum,) = jetsurf.gap(tmp_path / "export").values()
+    assert optimum["trust"]["windows"] == {"jet_pt": [20, 60], "jet_mass": [5, None]}
 
 
 @pytest.mark.parametrize(

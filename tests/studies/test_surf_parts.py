@@ -9,7 +9,7 @@ from support import TINY, TINY_STUDY, randomise, tiny
 
 import jetsurf
 from jetsurf.models.tokens.unmasked_gpt import UnmaskedGpt
-from jetsurf.stats.checks import calibration
+from jetsurf.stats.calibration import calibration
 from jetsurf.stats.sequences import repeated_runs
 from jetsurf.studies.request import parse_request
 from jetsurf.studies.surf import STUDY

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from jetsurf.base.cautions import warn
 from jetsurf.evaluation.serialising import INLINE, NOT_STORED
-from jetsurf.stats.checks import COUNTED_OVER_WEIGHTED, check_calibration, counted_over_weighted
+from jetsurf.stats.calibration import check_calibration
+from jetsurf.stats.checks import COUNTED_OVER_WEIGHTED, counted_over_weighted
 from jetsurf.stats.conditions import Check, Condition, Outcome
 from jetsurf.stats.roc import Curve, Pair
 

@@ -11,7 +11,7 @@ from jetsurf.base import files
 from jetsurf.base.errors import reading
 from jetsurf.evaluation.ratio import RatioChecks
 from jetsurf.evaluation.serialising import INLINE, NOT_STORED, UNLESS_NONE, WorkingPoint, to_json
-from jetsurf.evaluation.verdict import StoredVerdict, Trust
+from jetsurf.evaluation.verdict import StoredVerdict, Trust, Windows
 from jetsurf.models.trainable import Trainable
 from jetsurf.pipeline.stages import training_id
 from jetsurf.pipeline.store import Machine, StageRecord
@@ -45,7 +45,7 @@ class Scope:
     background: str
     cap: int | None
     data: Input
-    windows: Mapping[str, tuple[float | None, float | None]] = field(default_factory=dict)
+    windows: Windows = field(default_factory=dict)
     features: Sequence[str] = ("pT", "Δη", "Δφ")
 
     @property
@@ -145,6 +145,7 @@ class StoredResults(BaseModel):
 
     signal: str | None = None
     background: str | None = None
+    windows: Windows = {}
     trust: StoredVerdict = StoredVerdict()
     run: _StoredRun
 

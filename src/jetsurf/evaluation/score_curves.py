@@ -39,8 +39,13 @@ def _same_jets(first: LabelledScores, second: LabelledScores) -> bool:
 
 def _may_weight(name: str, scores: LabelledScores) -> bool:
     """A coarse solver can make a flow's ratio inexact on its very own samples."""
-    sampler = scores.description.get("sampler", "inconclusive")
-    return scores.exact and check_ratio(f"density of {name}", scores.scores, sampler, {}).outcome == "passed"
+    if not scores.exact:
+        return False
+    sampler = scores.description.get("sampler")
+    outcome = check_ratio(f"density of {name}", scores.scores, sampler or "inconclusive", {}).outcome
+    if outcome == "inconclusive" and not sampler:
+        warn(f"{name} has no record of a check of its sampler. Scoring or exporting again makes one.")
+    return outcome == "passed"
 
 
 def summarise_scores(named: Mapping[str, LabelledScores], efficiencies: Sequence[float]) -> dict[str, ScoreCurve]:

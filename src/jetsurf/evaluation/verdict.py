@@ -13,6 +13,7 @@ from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.roc import Curve
 
 Verdict = Literal["supported", "inconclusive", "contradicted"]
+Windows = Mapping[str, tuple[float | None, float | None]]  # in jet pT and mass
 CHECKS = ("ratio", "held_out", "surf", "seeds", "above_bound", "two_sample", "tail")
 
 AGREEMENT = 1.25  # rejections within this factor count as the same
@@ -37,7 +38,8 @@ def _misordered_pairs(own: Curve, on_real: Curve) -> Estimate | None:
     if max(real.value, optimal.value) == 1:
         return None
     log_error = math.hypot(*(auc.error / (1 - auc.value) for auc in (real, optimal)))
-    return Estimate.logarithmic((1 - real.value) / (1 - optimal.value), log_error)
+    # Where a few jets make up 1 - AUC, its error is no factor.
+    return Estimate.logarithmic((1 - real.value) / (1 - optimal.value), log_error) if log_error < 1 else None
 
 
 def check_above_bound(own: Curve, on_real: Mapping[str, Curve], point: WorkingPoint) -> Check:
@@ -99,6 +101,7 @@ class StoredVerdict(BaseModel):
 
     verdict: Verdict = "inconclusive"
     reasons: list[str] = ["no study has checked it against real jets"]
+    windows: Windows = {}  # that the real jets were cut to
 
 
 def judge(made: Mapping[str, Check]) -> Trust:

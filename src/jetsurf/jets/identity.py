@@ -64,17 +64,6 @@ def spectrum_ids(pt: np.ndarray) -> np.ndarray:
     return _hash(np.count_nonzero(pt, axis=1), *leading, _coarse(bits.sum(axis=1), 20))
 
 
-def shape_ids(pt: np.ndarray, deta: np.ndarray, dphi: np.ndarray) -> np.ndarray:
-    """`spectrum_ids` made fine enough to tell jets apart, with the jet's pT-weighted width to 10⁻⁵."""
-    share = pt / np.maximum(pt.sum(axis=1, keepdims=True, dtype=np.float64), 1e-30)
-    variance = sum((share * (x - (share * x).sum(axis=1, keepdims=True)) ** 2).sum(axis=1) for x in (deta, dphi))
-    # A lone constituent has no width, so its distance from the axis stands in.
-    variance = np.where(np.count_nonzero(pt, axis=1) == 1, (deta**2 + dphi**2).sum(axis=1), variance)
-    bits = _bits(pt)
-    fine = _coarse(bits[:, :1].sum(axis=1), 7), _coarse(bits.sum(axis=1), 10), np.rint(np.sqrt(variance) * 1e5)
-    return _hash(spectrum_ids(pt), *fine)
-
-
 def checksum(ids: np.ndarray | Iterable[int]) -> int:
     """A sum of ids or of checksums, so it is the same in any order and in any pieces."""
     return int(np.asarray(ids if isinstance(ids, np.ndarray) else list(ids), np.uint64).sum(dtype=np.uint64))

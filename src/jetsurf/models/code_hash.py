@@ -52,7 +52,7 @@ def _combined(parts: Mapping[str, Any]) -> str | None:
 
 
 class _Hasher:
-    """Its hashes are None for what adds nothing to the `methods` of the classes `own`, which are hashed on their own."""
+    """Its hashes are None for what adds nothing to the `methods` of the classes `own`, hashed on their own."""
 
     def __init__(self, root: Any, methods: list[CodeType], own: list[type]) -> None:
         self.root, self.methods, self.own = root, methods, own

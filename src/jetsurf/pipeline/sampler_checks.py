@@ -3,18 +3,20 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.stats import norm
+from scipy.stats import norm, truncnorm
 
+from jetsurf.base import maxima
 from jetsurf.base.seeds import derive_seed, generator
 from jetsurf.jets import Jets
 from jetsurf.models.density import Density
-from jetsurf.stats.checks import SAMPLER_NATS, check_calibration, sampler_difference
+from jetsurf.models.multiplicities import Multiplicities
+from jetsurf.stats.calibration import check_calibration
+from jetsurf.stats.checks import SAMPLER_NATS, sampler_difference
 from jetsurf.stats.conditions import Check, Outcome, worst
 
 _SEED = derive_seed(0, "sampler checks")
 GATHERED_JETS = 100  # per class
 _MOVED_JETS = 1500  # per class, coordinate and side
-_WIDENING = 1.5  # of a further constituent's spread, so that the log ratio varies
 _PROBE = 0.01
 _SPREAD_NATS = 1.5  # of the log ratio between moved and unmoved jets: wide enough for a slope, and they still overlap
 
@@ -44,27 +46,30 @@ def _against_moved(density: Density, jet_class: str, first: Jets, second: Jets) 
     return as_drawn, moved
 
 
-def _against_extended(density: Density, jet_class: str, first: Jets, second: Jets) -> Sides:
-    """ln p(x) - ln p(x without a random constituent c) - ln q(c), on jets as drawn and on others with a c from q.
+def _against_gaussian(density: Density, jet_class: str, first: Jets, second: Jets) -> Sides:
+    """ln p - ln q, on jets as drawn and on jets from q. Only this shows a constant that ln p lacks.
 
-    q is a Gaussian in (ln pT, Δη, Δφ). A constant that is missing from every constituent's ln p shows only here.
+    q has the multiplicities of the `second` jets, and independent Gaussian constituents a little wider than theirs.
     """
-    rng = generator(_SEED, jet_class)
-    points = np.stack([np.log(first.pt[first.mask]), first.deta[first.mask], first.dphi[first.mask]], axis=1)
-    q = norm(points.mean(axis=0), np.clip(_WIDENING * points.std(axis=0), 1e-3, [np.inf, np.inf, np.pi / 5]))
 
-    def log_ratio(whole: Jets, rest: Jets, extra: np.ndarray) -> np.ndarray:
-        of_whole = np.where(whole.multiplicity > density.cap, -np.inf, density.log_prob(whole, jet_class))
-        with np.errstate(invalid="ignore"):
-            return of_whole - density.log_prob(rest, jet_class) - q.logpdf(extra).sum(axis=1)
+    def coordinates(jets: Jets) -> np.ndarray:
+        return np.stack([np.log(np.where(jets.mask, jets.pt, 1)), jets.deta, jets.dphi], axis=2)
 
-    taken = np.arange(first.pt.shape[1]) == rng.integers(first.multiplicity)[:, None]
-    removed = np.stack([np.log(first.pt[taken]), first.deta[taken], first.dphi[taken]], axis=1)
-    shorter = first.with_kinematics(np.where(taken, 0, first.pt), first.deta, first.dphi)
-    added = q.rvs((len(second), 3), random_state=rng)
-    pt, deta, dphi = map(np.column_stack, zip(second.columns, (np.exp(added[:, 0]), *added.T[1:]), strict=True))
-    longer = Jets(pt, deta, dphi, cap=density.cap + 1, unit="GeV")
-    return log_ratio(first, shorter, removed), log_ratio(longer, second, added)
+    rng, points = generator(_SEED, jet_class), coordinates(second)[second.mask]
+    widths = np.maximum(points.std(axis=0), 1e-3) * (1 + _SPREAD_NATS / np.sqrt(6 * second.multiplicity.mean()))
+    ends = np.array([[-np.inf, -maxima.DELTA_ETA, -np.pi], [np.inf, maxima.DELTA_ETA, np.pi]])
+    q = truncnorm(*(ends - points.mean(axis=0)) / widths, points.mean(axis=0), widths)
+    of_count = Multiplicities([np.bincount(second.multiplicity, minlength=1 + density.cap)[1:].tolist()])
+
+    def log_ratio(jets: Jets) -> np.ndarray:
+        log_q = (q.logpdf(coordinates(jets)).sum(axis=2) * jets.mask).sum(axis=1) + of_count.log_prob(
+            0, jets.multiplicity
+        )
+        return density.log_prob(jets, jet_class) - log_q
+
+    log_pt, deta, dphi = np.moveaxis(q.ppf(rng.random((len(first), density.cap, 3))), 2, 0)
+    filled = np.arange(density.cap) < of_count.draw(0, rng.random((len(first), 1)))
+    return log_ratio(first), log_ratio(Jets(np.exp(log_pt) * filled, deta, dphi, cap=density.cap, unit="GeV"))
 
 
 def measure_sampler(density: Density, classes: Sequence[str]) -> dict[str, np.ndarray]:
@@ -81,7 +86,7 @@ def measure_sampler(density: Density, classes: Sequence[str]) -> dict[str, np.nd
         found["sampler"] = np.array(pairs)
     if "code" in density.code_version():  # which only a user's own class has
         samples = {name: density.sample(6 * _MOVED_JETS, name, seed=_SEED) for name in classes}
-        for check, against in (("moved", _against_moved), ("extended", _against_extended)):
+        for check, against in (("moved", _against_moved), ("normalised", _against_gaussian)):
             found[check] = np.array([against(density, name, jets[::2], jets[1::2]) for name, jets in samples.items()])
     return found
 
@@ -91,7 +96,7 @@ def judge_sampler(name: str, classes: Sequence[str], measured: Mapping[str, np.n
     pairs = measured.get("sampler")
     difference = None if pairs is None else sampler_difference(pairs[:, 0].ravel(), pairs[:, 1].ravel())
     checks = {"sampler": Check.all_of([SAMPLER_NATS.hold(quantity, difference)])}
-    for check, others in (("moved", "moved ones"), ("extended", "ones with a further constituent")):
+    for check, others in (("moved", "moved ones"), ("normalised", "Gaussian ones")):
         if check in measured:
             checks[check] = Check.all_of(
                 condition
@@ -102,5 +107,4 @@ def judge_sampler(name: str, classes: Sequence[str], measured: Mapping[str, np.n
 
 
 def sampler_outcome(checks: Mapping[str, Check]) -> Outcome:
-    """Many densities give a further constituent so low a chance that `extended` cannot pass. It can still fail."""
-    return worst(check.outcome for name, check in checks.items() if name != "extended" or check.outcome == "failed")
+    return worst(check.outcome for check in checks.values())

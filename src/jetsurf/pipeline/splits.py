@@ -43,15 +43,14 @@ def _marks(copies: Copies) -> dict[str, bool]:
 
 
 def _lowest(sample: Sample, copies: Copies, uniforms: Uniforms, most: int) -> Jets:
-    """Of each class, up to `most` different jets with the lowest `uniforms`. NaN rules a jet out."""
+    """Of each class, up to `most` different jets with the lowest `uniforms`. NaN rules out a jet and its copies."""
 
     def lowest(parts: list[Jets]) -> Jets:
         jets = concatenate(parts)
-        distinct = copies.distinct_ids(jets)
-        order, rows = np.lexsort((jets.ids, distinct, uniforms(jets))), []
+        order, rows = np.lexsort((jets.ids, uniforms(jets))), []
         for label in range(len(jets.classes)):
             own = order[jets.label[order] == label]
-            rows.append(own[np.sort(np.unique(distinct[own], return_index=True)[1])][:most])
+            rows.append(own[copies.firsts(jets[own])][:most])
         return jets[np.concatenate(rows)]
 
     parts: list[Jets] = []
@@ -59,7 +58,7 @@ def _lowest(sample: Sample, copies: Copies, uniforms: Uniforms, most: int) -> Je
         parts.append(jets[~np.isnan(uniforms(jets)) & (jets.multiplicity > 0)])
         if sum(map(len, parts)) > 3 * most:
             parts = [lowest(parts)]
-    chosen = lowest(parts)
+    chosen = copies.unseen(lowest(parts), (jets[np.isnan(uniforms(jets))] for jets in sample.jets))
     if min(chosen.counts.values()) < 2:
         raise JetsurfError(f"too few jets to hold any out for testing: the split leaves {chosen.counts}")
     return chosen

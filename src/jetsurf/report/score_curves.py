@@ -7,14 +7,15 @@ from pathlib import Path
 from jetsurf.base import files
 from jetsurf.evaluation.score_curves import ScoreCurve
 from jetsurf.io.writing import check_ending
-from jetsurf.report.wording import describe_verdict, state_verdict
+from jetsurf.report.wording import describe_verdict, describe_windows, state_verdict
 from jetsurf.stats.estimate import format_estimate
 
 _SHARE = "A tagger's share of the optimum on these jets is not its share of the limit on real jets."
 
 
 def _jets(found: ScoreCurve) -> str:
-    return found.curve.jets + (f", by their {found.cap} leading constituents" if found.cap else "")
+    cap = f", by their {found.cap} leading constituents" if found.cap else ""
+    return found.curve.jets + cap + (describe_windows(found.trust.windows) if found.trust else "")
 
 
 def _describe(name: str, found: ScoreCurve, baseline: str) -> Iterator[str]:

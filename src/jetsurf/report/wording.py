@@ -1,10 +1,10 @@
 """Sentences that several reports share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from jetsurf.evaluation.serialising import WorkingPoint
-from jetsurf.evaluation.verdict import StoredVerdict, Trust, Verdict
+from jetsurf.evaluation.verdict import StoredVerdict, Trust, Verdict, Windows
 
 if TYPE_CHECKING:  # `jetsurf roc` must not wait for torch
     from jetsurf.evaluation.lower_bound import LowerBound
@@ -20,15 +20,16 @@ _CHECKS_DO = {
 }
 
 
-def describe_jets(
-    signal: str, background: str, cap: int | None, windows: Mapping[str, tuple[float | None, float | None]]
-) -> str:
-    cuts = (
+def describe_windows(windows: Windows) -> str:
+    return "".join(
         f"; {_WINDOWS[name]} from {low or 0:g}" + (" GeV on" if high is None else f" to {high:g} GeV")
         for name, (low, high) in windows.items()
     )
-    constituents = f"the {cap} leading" if cap else "all"
-    return f"Jets: {signal} against {background}, by pT, Δη and Δφ of {constituents} constituents{''.join(cuts)}."
+
+
+def describe_jets(signal: str, background: str, cap: int | None, windows: Windows) -> str:
+    constituents = f"{f'the {cap} leading' if cap else 'all'} constituents"
+    return f"Jets: {signal} against {background}, by pT, Δη and Δφ of {constituents}{describe_windows(windows)}."
 
 
 def describe_verdict(verdict: Verdict) -> str:

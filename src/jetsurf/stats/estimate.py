@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 ONE_SIGMA = 0.6826894921370859
 BOUND_LEVEL = 0.95
@@ -48,9 +48,11 @@ class Estimate:
         return Estimate.linear(values.mean(), values.std(ddof=1) / math.sqrt(len(values)))
 
     def interval(self, errors: float, *, logarithmic: bool = False) -> tuple[float, float]:
-        """The 68% interval, made so many times as wide. A bound stays as it is."""
+        """The 68% interval, made so many times as wide."""
         if self.bound:
-            return self.low, self.high
+            # A bound rests on no jet passing, which has the chance exp(-expected).
+            factor = math.log(ndtr(-errors)) / math.log(1 - BOUND_LEVEL)
+            return self.low / factor, self.high * factor
         value, ends = self.value, (self.low, self.high)
         low, high = (value * (end / value) ** errors if logarithmic else value + errors * (end - value) for end in ends)
         return low, high

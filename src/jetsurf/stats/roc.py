@@ -16,13 +16,16 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv, expit, logit, ndtr
 
+from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.rows import are_labels_of
+from jetsurf.stats.calibration import check_calibration
 from jetsurf.stats.estimate import BOUND_LEVEL, ONE_SIGMA, Estimate, sigmas
 
 Pair = tuple[np.ndarray, np.ndarray]  # a value per signal jet, and per background jet
 
 _FEW_JETS = 10
+_CALIBRATED_JETS = 100_000  # at most, a side
 _SMALLEST_WEIGHT = 1e-150  # its square is still a float
 
 
@@ -237,7 +240,10 @@ class Curve:
         if mine.bound or theirs.bound:
             if mine.bound and theirs.bound:
                 return None
-            return Estimate.limit(mine.value / theirs.value, "lower" if mine.bound else "upper")
+            # The other rejection counts at its unfavourable end.
+            if mine.bound:
+                return Estimate.limit(mine.value / theirs.high, "lower")
+            return Estimate.limit(mine.high / theirs.value, "upper")
         log_error = math.hypot(mine.log_error, theirs.log_error)
         if paired:
             first, second = self._reliable(efficiency), other._reliable(efficiency)
@@ -326,13 +332,34 @@ class Curve:
         return Estimate(value, (high - low) / 2, *edges(level))
 
 
-def roc(signal: Any, background: Any, *, exact: bool = False, log_ratio: tuple[Any, Any] | None = None) -> Curve:
+def _is_calibrated(log_ratio: Pair) -> bool:
+    signal, background = (side[:: 1 + len(side) // _CALIBRATED_JETS] for side in log_ratio)
+    check = check_calibration("the log ratio's calibration", signal, background)
+    if check.outcome == "failed":
+        warn(f"The curve is counted, since the ratio is not exact: {check.deciding[0]}.")
+    elif check.conditions[0].found is None:
+        warn("The curve is counted, since too few jets overlap to check the ratio. To vouch for it, give checked=True.")
+    else:
+        return True
+    return False
+
+
+def roc(
+    signal: Any,
+    background: Any,
+    *,
+    exact: bool = False,
+    log_ratio: tuple[Any, Any] | None = None,
+    checked: bool = False,
+) -> Curve:
     """The ROC curve of a score that is high for signal. Ties and ±inf are legal; NaN is an error.
 
     Args:
         exact: the scores are ln p(signal) - ln p(background) of the very densities that the jets were drawn
             from, so ratio weights hold. They reach rejections far beyond the number of jets.
         log_ratio: that exact ratio for the signal and the background jets, to weight any other score with.
+        checked: you have held that ratio against its sampler. Without this, a ratio whose calibration fails, or
+            whose classes do not overlap, gives a counted curve and a warning.
 
     >>> roc([3, 2, 1, 0], [2.5, -1, -1, -2]).rejection(0.5).value
     4.0
@@ -344,8 +371,8 @@ def roc(signal: Any, background: Any, *, exact: bool = False, log_ratio: tuple[A
             "call roc(scores[labels == 1], scores[labels == 0])"
         )
     if log_ratio is None:
-        return Curve(scores, scores if exact else None)
+        return Curve(scores, scores if exact and (checked or _is_calibrated(scores)) else None)
     ratios = as_scores(log_ratio[0], "signal"), as_scores(log_ratio[1], "background")
     if exact or [len(side) for side in ratios] != [len(side) for side in scores]:
         raise JetsurfError("log_ratio goes without exact=True, and needs one value for each score")
-    return Curve(scores, ratios)
+    return Curve(scores, ratios if checked or _is_calibrated(ratios) else None)

@@ -125,12 +125,13 @@ class Comparison(Finding):
 
 
 def _classifier_test(stages: Stages, settings: CompareSettings, name: str, sides: tuple[Jets, Jets]) -> Lazy[Curve]:
-    slots, split_ids = max(side.pt.shape[1] for side in sides), find_copies(sides).split_ids
+    slots, copies = max(side.pt.shape[1] for side in sides), find_copies(sides)
 
     def split(side: Jets) -> Split:
         jets = side.replace(cap=slots)
-        held_out = seeded_uniform(split_ids(jets), settings.seed, "test") < settings.test_fraction
-        return Split(Lazy(name, lambda: Sample.of(jets[~held_out])), Lazy(name, lambda: Sample.of(jets[held_out])))
+        held_out = seeded_uniform(copies.split_ids(jets), settings.seed, "test") < settings.test_fraction
+        train, test = jets[~held_out], copies.unseen(jets[held_out], [jets[~held_out]])
+        return Split(Lazy(name, lambda: Sample.of(train)), Lazy(name, lambda: Sample.of(test)))
 
     tests = TwoSampleTests(stages, settings.recipe("tagger"), settings.jets)
     return tests.run(f"{name} jets", split(sides[0]), split(sides[1]))

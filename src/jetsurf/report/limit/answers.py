@@ -13,14 +13,11 @@ def answer(results: Results) -> Statements:
         statements += state_lower_bound(bound, point)
     statements += state_verdict(results.trust, "the surrogate's estimate")
     if optimum := results.part(Optimum):
-        seeds = optimum.spread is not None and (
-            f"Over {len(optimum.seeds)} training seeds it is {optimum.mean:,.1f}, with a spread of "
-            f"{optimum.spread:,.1f}."
-        )
+        seeds = f"The training seeds give {'; '.join(map(str, optimum.seeds))}."
         claim = (
             f"The surrogate's estimate is {optimum.curve.quoted}: the {point} of its ratio on its own generated jets."
         )
-        statements.append((claim, seeds or "That is one training seed."))
+        statements.append((claim, seeds if len(optimum.seeds) > 1 else "That is one training seed."))
     if gap := results.part(TaggerGap):
         share = format_estimate(gap.curve.quoted_ratio, 100, " %")
         statements.append(

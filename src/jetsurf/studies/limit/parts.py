@@ -29,7 +29,7 @@ class Optimum(Finding):
 
     curve: CurveSummary
     seeds: Sequence[Rejection]
-    mean: float
+    mean: float | None  # None if a seed gives only a bound
     spread: float | None
     over_held_out: Estimate | None
     over_bound: Estimate | None
@@ -42,7 +42,8 @@ def optimum(study: Limit) -> Conclusion:
     def conclude() -> Optimum:
         own, on_real = seeds[0].value, lower.value.measured
         rejections = [seed.value.rejection(point.efficiency) for seed in seeds]
-        values = [rejection.value for rejection in rejections]
+        values = [rejection.value for rejection in rejections if not rejection.bound]
+        measured = len(values) == len(seeds)
         checks = {
             "held_out": verdict.check_held_out(own, on_real["surrogate"], point),
             "above_bound": verdict.check_above_bound(own, on_real, point),
@@ -52,8 +53,8 @@ def optimum(study: Limit) -> Conclusion:
         return Optimum(
             study.summary(seeds[0]),
             rejections,
-            float(np.mean(values)),
-            float(np.std(values, ddof=1)) if len(seeds) > 1 else None,
+            float(np.mean(values)) if measured else None,
+            float(np.std(values, ddof=1)) if measured and len(seeds) > 1 else None,
             own.ratio(on_real["surrogate"], point.efficiency, paired=False),
             own.ratio(on_real[lower.value.bounding_score], point.efficiency, paired=False),
             checks=checks,
