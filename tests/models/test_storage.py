@@ -25,12 +25,12 @@ def released_blob():
         yield jetsurf.register(runpy.run_path(str(STORED / "format-1" / "own_generator.py"))["Blob"])
 
 
-@pytest.mark.parametrize("kind", [*KINDS, "blob"])
+@pytest.mark.parametrize("kind", [*KINDS, "prongs", "shower", "blob"])
 def test_a_stored_model_of_each_kind_gives_its_recorded_numbers(kind, released_blob):
     folder = STORED / "format-1"
     model, jets = jetsurf.load(folder / kind), jetsurf.read(folder / "jets.parquet")
     expected = json.loads((folder / kind / "expected.json").read_text())
-    if kind in KINDS or STORED_BYTECODE:
+    if kind != "blob" or STORED_BYTECODE:
         assert model.fingerprint == expected["fingerprint"]
     np.testing.assert_allclose(model.score(jets, "top", "qcd"), expected["score"], atol=1e-3)
     if "log_prob" in expected:

@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from support import DENSITIES, STORED, TINY, TINY_STUDY, as_toml, toy_jets
+from support import STORED, TINY, TINY_STUDY, as_toml, toy_jets
 
 import jetsurf
 from jetsurf.models.storage import FORMAT
@@ -28,10 +28,13 @@ def pinned(kind, changes):
 
 
 def add_model(kind, jets):
-    model = jetsurf.train(kind, FOLDER / "training.parquet", steps=40, **TINY[kind])
+    if kind in TINY:
+        model = jetsurf.train(kind, FOLDER / "training.parquet", steps=40, **TINY[kind])
+    else:
+        model = jetsurf.load(f"{kind}-100", cap=jets.cap)
     model.save(FOLDER / kind)
     expected = {"fingerprint": model.fingerprint, "score": model.score(jets, "top", "qcd").tolist()}
-    if kind in DENSITIES:
+    if isinstance(model, jetsurf.Density):
         expected["log_prob"] = model.log_prob(jets, "top").tolist()
         expected["sampled_pt"] = model.sample(3, "top", seed=1).pt.tolist()
     (FOLDER / kind / "expected.json").write_text(json.dumps(expected) + "\n")
@@ -69,7 +72,7 @@ if __name__ == "__main__":
     for name, count in (("training.parquet", 400), ("jets.parquet", 6), ("jets.root", 6), ("jets.h5", 6)):
         if not (FOLDER / name).exists():
             toy_jets(count).leading(6).write(FOLDER / name)
-    for kind in TINY:
+    for kind in (*TINY, "prongs", "shower"):
         if not (FOLDER / kind).exists():
             add_model(kind, jetsurf.read(FOLDER / "jets.parquet"))
     for name, add in (("stopped", add_stopped_run), ("study", add_study)):

@@ -12,7 +12,7 @@ from jetsurf.cli import options as o
 if TYPE_CHECKING:
     from jetsurf.models.model import Model
 
-ModelPath = Annotated[Path, Argument(help="A trained model's folder.")]
+ModelPath = Annotated[Path, Argument(help="A trained model's folder, or a truth such as prongs-100.")]
 
 
 def train(

@@ -11,7 +11,7 @@ from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.settings import check_names
 from jetsurf.models.model import Model
-from jetsurf.models.registry import build, model_type
+from jetsurf.models.registry import build, model_type, truth_by_name
 from jetsurf.models.storage import DESCRIPTION, WEIGHTS, read_model
 from jetsurf.nets.hardware import choose_device
 
@@ -47,11 +47,13 @@ def adjusted(model: Kind, **changes: Any) -> Kind:
 
 
 def load(path: files.PathLike, *, device: str = "auto", **changes: Any) -> Model:
-    """Open a model's folder, or the best weights so far in a `checkpoint.safetensors`.
+    """Open a model's folder, the best weights so far in a `checkpoint.safetensors`, or a truth such as "prongs-100".
 
     `changes` are settings that need no new training, such as a flow's `solver="euler"`.
     """
     path = files.as_path(path)
+    if not path.exists() and (truth := truth_by_name(str(path), changes)):
+        return truth.to(choose_device(device))
     if path.name in (DESCRIPTION, WEIGHTS):
         path = path.parent
     description, weights = read_model(path)

@@ -1,7 +1,7 @@
 """The kinds of model, by name."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -27,6 +27,7 @@ FOR_STUDIES = {
     "toy-fm": "flows.gaussian_toy.ToyFlow",
     "unmasked-gpt": "tokens.unmasked_gpt.UnmaskedGpt",
 }  # no densities of jets
+_TRUTHS = {"prongs": "truths.prongs.Prongs", "shower": "truths.shower.Shower"}  # a user's own kind of that name wins
 _OWN: dict[str, type[Model]] = {}
 
 
@@ -50,9 +51,20 @@ def model_type(kind: str | type[Model]) -> type[Model]:
         return register(kind)
     if kind in _OWN:
         return _OWN[kind]
-    if kind not in FOR_STUDIES:
+    if kind not in FOR_STUDIES | _TRUTHS:
         check_names([kind], [*KINDS, *_OWN], "model")
-    module, name = (KINDS | FOR_STUDIES)[kind].rsplit(".", 1)
+    return _imported((KINDS | FOR_STUDIES | _TRUTHS)[kind])
+
+
+def truth_by_name(name: str, changes: Mapping[str, Any]) -> Model | None:
+    """The truth with a name such as "prongs-100", or None if the name is not that of a kind of truth."""
+    if name.rstrip("0123456789").removesuffix("-") not in _TRUTHS:
+        return None
+    return _imported("truths.named.named_truth")(name, **changes)
+
+
+def _imported(path: str) -> Any:
+    module, name = path.rsplit(".", 1)
     return getattr(import_module(f"jetsurf.models.{module}"), name)
 
 

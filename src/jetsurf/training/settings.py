@@ -12,6 +12,8 @@ from jetsurf.base.settings import Settings, check_names
 from jetsurf.models.model import Model, ModelSettings
 from jetsurf.models.registry import model_type
 from jetsurf.models.trainable import Trainable
+from jetsurf.models.truths.named import TRUTHS
+from jetsurf.models.truths.truth import Truth
 
 BUDGETS = ("steps", "epochs", "minutes")
 
@@ -76,7 +78,9 @@ class Recipe:
 
     @classmethod
     def resolve(cls, kind: str | type[Model], preset: str, changes: Mapping[str, Any]) -> Self:
-        model = model_type(kind)
+        model = TRUTHS[str(kind)][0] if str(kind) in TRUTHS else model_type(kind)
+        if issubclass(model, Truth):
+            raise JetsurfError(f"{model.kind} is a formula and needs no training; use it by name, as {model.kind}-100")
         if not issubclass(model, Trainable):
             raise JetsurfError(f"{model.kind} cannot be trained, since it does not define `encode` and `loss`")
         check_names([preset], model.presets, "preset")
