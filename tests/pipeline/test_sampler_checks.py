@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.optimize import brentq
 from scipy.stats import norm
 
 import jetsurf
@@ -62,10 +63,20 @@ def test_a_wrong_log_prob_fails_though_the_classes_do_not_overlap(tmp_path, faul
     assert (checks.outcome, rejection.bound) == ("failed", "lower")
 
 
-@pytest.mark.parametrize(
-    ("distance", "gathers", "outcome"), [(4, "truly", "passed"), (4, "not", "inconclusive"), (0.8, "not", "passed")]
-)
-def test_a_right_density_is_weighted_once_something_has_checked_it(tmp_path, distance, gathers, outcome):
-    rejection, checks = optimum(tmp_path, distance, "none", gathers)
-    assert (checks.outcome, rejection.weighted) == (outcome, outcome == "passed")
-    assert checks.checks["moved"].outcome == checks.checks["normalised"].outcome == "passed"
+@pytest.mark.parametrize("gathers", ["truly", "not"])
+def test_a_right_density_is_weighted_though_the_classes_do_not_overlap(tmp_path, gathers):
+    rejection, checks = optimum(tmp_path, 4, "none", gathers)
+    assert checks.checks["moved"].outcome == checks.checks["normalised"].outcome == checks.outcome == "passed"
+    # Signal jets of N constituents have a log ratio of 8 N ± 4 √N.
+    counts = np.arange(3, 7)
+    cut = brentq(lambda c: norm.sf(c, 8 * counts, 4 * counts**0.5).mean() - 0.5, 0, 100)
+    truth = 1 / norm.sf(cut, -8 * counts, 4 * counts**0.5).mean()
+    assert abs(np.log(rejection.value / truth)) < 3 * rejection.log_error
+
+
+def test_a_known_truth_is_weighted_with_few_jets_and_has_no_verdict(tmp_path):
+    jetsurf.export("prongs-2000", tmp_path, train_jets=10, test_jets=1000, file_format="parquet")
+    (found,) = jetsurf.gap(tmp_path).values()
+    assert found["r50"]["value"] == pytest.approx(2000, abs=3 * found["r50"]["error"])
+    assert (found["method"], found["jets"], found["warnings"]) == ("weighted", "jets of a known truth", [])
+    assert "trust" not in found

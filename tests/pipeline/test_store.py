@@ -7,12 +7,15 @@ from support import STORED, toy_jets
 
 import jetsurf
 from jetsurf.base.cautions import warn
+from jetsurf.io.stream import JetStream
 from jetsurf.models.tokens.voxels import Voxels
 from jetsurf.pipeline import store
 from jetsurf.pipeline.selection import Sample
 from jetsurf.pipeline.stages import Stages
 from jetsurf.studies.request import parse_request
 from jetsurf.training.loop import Trainer
+from jetsurf.training.settings import TrainingSettings
+from jetsurf.training.spool import write_spool
 from jetsurf.workflow.preparing import prepare_study
 from jetsurf.workflow.running import run
 
@@ -84,12 +87,14 @@ def test_damaged_stages_are_made_again_and_nothing_is_lost(tmp_path, checksums):
     assert len(list((folder / "damaged").iterdir())) == len(damaged)
 
 
-def test_a_damaged_checkpoint_starts_its_stage_afresh(tmp_path):
+@pytest.mark.parametrize("damaged", ["checkpoint.safetensors", "run.json", None])
+def test_a_damaged_training_starts_afresh(tmp_path, damaged):
     folder = released_study(tmp_path)
     (stage,) = folder.glob("stages/pet-35c2*")
-    for name in ("stage.json", "model/model.json"):
-        (stage / name).unlink()
-    (stage / "model" / "checkpoint.safetensors").write_bytes(b"cut short")
+    (stage / "model" / "model.json").unlink()
+    if damaged:
+        (stage / "stage.json").unlink()
+        (stage / "model" / damaged).write_bytes(b"cut short")
     resume(folder)
     assert jetsurf.load(stage / "model").kind == "pet"
 
@@ -125,3 +130,14 @@ def test_the_stages_make_what_their_revision_made(tmp_path):
     selections = sample.share(0.5), sample.at_centres(voxels), sample.smeared(voxels, 0)
     sums = [float(np.sum(each.jets.collect().columns, dtype=float)) for each in selections]
     assert sums == pytest.approx([997.987, 1948.542, 2051.588], rel=1e-5), RAISE
+
+
+def test_a_damaged_spool_is_written_again(jets, tmp_path):
+    def spool():
+        write_spool(tmp_path, JetStream.of(jets), 6, TrainingSettings(steps=1), 0)
+        return (tmp_path / "train.rows").read_bytes()
+
+    whole = spool()
+    for damaged in (whole[: len(whole) // 2], bytes(400) + whole[400:]):
+        (tmp_path / "train.rows").write_bytes(damaged)
+        assert spool() == whole

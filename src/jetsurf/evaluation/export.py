@@ -23,6 +23,7 @@ from jetsurf.jets.classes import choose_pair
 from jetsurf.models.density import Density
 from jetsurf.models.loading import load
 from jetsurf.models.model import Model
+from jetsurf.models.truths.truth import Truth
 from jetsurf.pipeline.graph import Lazy
 from jetsurf.pipeline.sampler_checks import sampler_outcome
 from jetsurf.pipeline.selection import Sample
@@ -59,7 +60,7 @@ def _write_truth(truth: LabelledScores, notes: Mapping[str, object], out: Path) 
     write_scores(out, lambda: [rows], {**truth.description, **notes}, overwrite=True)
 
 
-def _write_export(surrogate: Surrogate, trust: StoredVerdict, store: Store, ending: str) -> dict[str, Path]:
+def _write_export(surrogate: Surrogate, trust: StoredVerdict | None, store: Store, ending: str) -> dict[str, Path]:
     stages, out = surrogate.stages, store.folder
     paths = {use: out / f"{use}.{ending}" for use in ("train", "test")}
     identity = {
@@ -130,4 +131,9 @@ def export(
         raise JetsurfError(f"{model.kind} is a {model.noun}, and cannot sample")
     stages = Stages(choose_pair(density.classes, signal, background), whole_number(seed, "seed", 0), device)
     with open_store(files.as_path(out), device, studies) as store:
-        return _write_export(Surrogate(stages, Lazy("surrogate", lambda: density), *counts), trust, store, file_format)
+        return _write_export(
+            Surrogate(stages, Lazy("surrogate", lambda: density), *counts),
+            None if isinstance(density, Truth) else trust,
+            store,
+            file_format,
+        )

@@ -32,7 +32,7 @@ Part = TypeVar("Part", bound=Finding)
 
 
 @dataclass(frozen=True)
-class Input:
+class GivenJets:
     jets: Mapping[str, int]
     fingerprint: str
 
@@ -44,7 +44,7 @@ class Scope:
     signal: str
     background: str
     cap: int | None
-    data: Input
+    data: GivenJets
     windows: Windows = field(default_factory=dict)
     features: Sequence[str] = ("pT", "Δη", "Δφ")
 

@@ -42,7 +42,7 @@ def _may_weight(name: str, scores: LabelledScores) -> bool:
     if not scores.exact:
         return False
     sampler = scores.description.get("sampler")
-    outcome = check_ratio(f"density of {name}", scores.scores, sampler or "inconclusive", {}).outcome
+    outcome = check_ratio(f"model behind {name!r}", scores.scores, sampler or "inconclusive", {}).outcome
     if outcome == "inconclusive" and not sampler:
         warn(f"{name} has no record of a check of its sampler. Scoring or exporting again makes one.")
     return outcome == "passed"

@@ -1,21 +1,22 @@
 """Whether a density draws from the ln p that it reports. Unlike a calibration, this needs no overlap of its classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.stats import norm, truncnorm
 
 from jetsurf.base import maxima
 from jetsurf.base.seeds import derive_seed, generator
-from jetsurf.jets import Jets
-from jetsurf.models.density import Density
+from jetsurf.jets import Jets, class_index
+from jetsurf.models.density import Density, Sampled
 from jetsurf.models.multiplicities import Multiplicities
 from jetsurf.stats.calibration import check_calibration
 from jetsurf.stats.checks import SAMPLER_NATS, sampler_difference
 from jetsurf.stats.conditions import Check, Outcome, worst
 
 _SEED = derive_seed(0, "sampler checks")
-GATHERED_JETS = 100  # per class
+_GATHERED_JETS = 100  # per class
 _MOVED_JETS = 1500  # per class, coordinate and side
 _PROBE = 0.01
 _SPREAD_NATS = 1.5  # of the log ratio between moved and unmoved jets: wide enough for a slope, and they still overlap
@@ -72,30 +73,45 @@ def _against_gaussian(density: Density, jet_class: str, first: Jets, second: Jet
     return log_ratio(first), log_ratio(Jets(np.exp(log_pt) * filled, deta, dphi, cap=density.cap, unit="GeV"))
 
 
+def gathered_and_evaluated(
+    sample: Callable[[int, str, np.random.Generator], tuple[Any, np.ndarray | None]],
+    log_prob: Callable[[Any, str], np.ndarray],
+    classes: Sequence[str],
+) -> dict[str, np.ndarray]:
+    """The sampler's ln p beside `log_prob`, for a model of jets, tokens or points. Nothing if it gathers none."""
+    drawn = {name: sample(_GATHERED_JETS, name, generator(_SEED, name)) for name in classes}
+    if any(gathered is None for _, gathered in drawn.values()):
+        return {}
+    return {"sampler": np.array([(gathered, log_prob(x, name)) for name, (x, gathered) in drawn.items()])}
+
+
 def measure_sampler(density: Density, classes: Sequence[str]) -> dict[str, np.ndarray]:
     """Pairs of arrays, (class, 2, jets), for `judge_sampler`.
 
     A user's own density may gather its ln p by the formula that it evaluates, so it is tested against its jets too.
+    So is a built-in one that gathers none. The tests of those hold their normalisation.
     """
-    drawn = [density.sample_with_log_prob(GATHERED_JETS, name, seed=_SEED) for name in classes]
-    found = {}
-    if all(gathered is not None for _, gathered in drawn):
-        pairs = [
-            (gathered, density.log_prob(jets, name)) for name, (jets, gathered) in zip(classes, drawn, strict=True)
-        ]
-        found["sampler"] = np.array(pairs)
+
+    def sample(count: int, jet_class: str, rng: np.random.Generator) -> Sampled:
+        return density.sample_from(rng, count, class_index(density.classes, jet_class), with_log_prob=True)
+
+    found, tests = gathered_and_evaluated(sample, density.log_prob, classes), {"moved": _against_moved}
     if "code" in density.code_version():  # which only a user's own class has
-        samples = {name: density.sample(6 * _MOVED_JETS, name, seed=_SEED) for name in classes}
-        for check, against in (("moved", _against_moved), ("normalised", _against_gaussian)):
-            found[check] = np.array([against(density, name, jets[::2], jets[1::2]) for name, jets in samples.items()])
+        tests["normalised"] = _against_gaussian
+    elif found:
+        return found
+    samples = {name: density.sample(6 * _MOVED_JETS, name, seed=_SEED) for name in classes}
+    for check, against in tests.items():
+        found[check] = np.array([against(density, name, jets[::2], jets[1::2]) for name, jets in samples.items()])
     return found
 
 
 def judge_sampler(name: str, classes: Sequence[str], measured: Mapping[str, np.ndarray]) -> dict[str, Check]:
-    quantity = f"the difference between the {name}'s sampler and its log_prob, in nats,"
-    pairs = measured.get("sampler")
-    difference = None if pairs is None else sampler_difference(pairs[:, 0].ravel(), pairs[:, 1].ravel())
-    checks = {"sampler": Check.all_of([SAMPLER_NATS.hold(quantity, difference)])}
+    checks = {}
+    if "sampler" in measured:
+        difference = sampler_difference(measured["sampler"][:, 0].ravel(), measured["sampler"][:, 1].ravel())
+        quantity = f"the difference in nats between the {name}'s sampler and its log_prob"
+        checks["sampler"] = Check.all_of([SAMPLER_NATS.hold(quantity, difference)])
     for check, others in (("moved", "moved ones"), ("normalised", "Gaussian ones")):
         if check in measured:
             checks[check] = Check.all_of(

@@ -15,7 +15,6 @@ from jetsurf.io.score_reading import Choice, LabelledScores, read_scores
 from jetsurf.io.tables import open_tables
 from jetsurf.io.writing import write
 from jetsurf.jets import Jets
-from jetsurf.models import storage
 from jetsurf.models.density import Density
 from jetsurf.models.loading import load
 from jetsurf.models.scorer import Scorer
@@ -28,7 +27,7 @@ from jetsurf.pipeline.shards import Worker, read_rows
 from jetsurf.pipeline.store import Job
 from jetsurf.training.inputs import JetInput, PointInput
 from jetsurf.training.processes import Processes
-from jetsurf.training.run import train_recipe
+from jetsurf.training.run import read_through, train_recipe
 from jetsurf.training.settings import Recipe
 
 Arrays = Mapping[str, np.ndarray]
@@ -63,13 +62,6 @@ class Scored:
 def _read_arrays(path: Path) -> Arrays:
     with reading(path), np.load(path) as stored:
         return dict(stored)
-
-
-def _read_training(folder: Path) -> None:
-    if (folder / storage.DESCRIPTION).exists():
-        load(folder, device="cpu")
-    elif (folder / storage.CHECKPOINT).exists():
-        storage.read_checkpoint(folder / storage.CHECKPOINT)
 
 
 @dataclass(frozen=True)
@@ -123,7 +115,7 @@ class Stages:
 
         def job() -> Job:
             inputs = {"recipe": recipe.changed(), "jets": sample.value.key, "seed": seed}
-            return Job(recipe.kind.kind, inputs, "model", make, _read_training)
+            return Job(recipe.kind.kind, inputs, "model", make, read_through)
 
         def read(folder: Path) -> Any:
             model = load(folder, device=self.device)

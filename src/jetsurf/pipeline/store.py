@@ -16,6 +16,7 @@ from jetsurf.base import cautions, files
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.progress import say
 from jetsurf.base.version import __version__
+from jetsurf.models.storage import DESCRIPTION
 from jetsurf.nets.hardware import announce_device, choose_device
 from jetsurf.training.processes import Processes
 
@@ -145,6 +146,8 @@ def _is_finished(folder: Path, job: Job) -> bool:
         raise JetsurfError(f"{folder / _DONE} is damaged")
     if "sha256" not in done:  # unfinished, or from release 0.1.0
         job.read_through(output)
+        if done and output.is_dir() and not (output / DESCRIPTION).exists():
+            raise JetsurfError(f"{output} has lost its model")
     elif done["sha256"] != _digests(output):
         raise JetsurfError(f"{output} is damaged")
     return bool(done)

@@ -28,7 +28,7 @@ from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.histograms import Overlay, overlay
 from jetsurf.stats.roc import Curve
 from jetsurf.studies.definition import Conclusion
-from jetsurf.studies.settings import StudySettings, Table
+from jetsurf.studies.settings import RawSettings, StudySettings
 
 _FEWEST_JETS = 100
 
@@ -38,7 +38,7 @@ class CompareSettings(StudySettings):
     jets: int = Field(50_000, ge=_FEWEST_JETS, le=1_000_000)  # a side, per class
     test_fraction: float = Field(0.3, gt=0, lt=1)
     classifier: bool = True
-    tagger: Table
+    tagger: RawSettings
 
     @model_validator(mode="after")
     def _tagger_fits(self) -> Self:
@@ -46,7 +46,7 @@ class CompareSettings(StudySettings):
         return self
 
 
-PRESETS: dict[str, Table] = {
+PRESETS: dict[str, RawSettings] = {
     "small": {"tagger": {"kind": "pet", "steps": 1200, "validate_every": 200}},
     "paper": {"tagger": {"kind": "pet"}},
 }

@@ -18,7 +18,7 @@ from jetsurf.pipeline.selection import RealJets, Sample
 from jetsurf.pipeline.splits import HeldOut, hold_out
 from jetsurf.pipeline.stages import Stages
 from jetsurf.stats.roc import Curve
-from jetsurf.studies.settings import HeldOutSettings, Table, TwoClassSettings
+from jetsurf.studies.settings import HeldOutSettings, RawSettings, TwoClassSettings
 from jetsurf.training.settings import Recipe
 
 S = TypeVar("S", bound=TwoClassSettings, covariant=True)
@@ -96,7 +96,7 @@ Conclusion = Callable[[], Finding]
 @dataclass(frozen=True)
 class Study(Generic[S]):
     settings: type[S]
-    presets: Mapping[str, Table]
+    presets: Mapping[str, RawSettings]
     parts: Mapping[str, Callable[[Context[S]], Conclusion]]
     chosen: Callable[[S], list[str]] | None = None  # the parts to run, if not all
     has_verdict: bool = False  # whether it estimates the optimum of real jets

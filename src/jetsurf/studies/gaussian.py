@@ -19,14 +19,14 @@ from jetsurf.evaluation.surrogate import check_sampler, checked_ratio
 from jetsurf.evaluation.verdict import NEAR_ONE
 from jetsurf.models.flows.gaussian_toy import DIMENSIONS, ToyFlow
 from jetsurf.pipeline.graph import Lazy
-from jetsurf.pipeline.sampler_checks import GATHERED_JETS
+from jetsurf.pipeline.sampler_checks import gathered_and_evaluated
 from jetsurf.pipeline.stages import Arrays, Stages
 from jetsurf.stats import gaussians
 from jetsurf.stats.conditions import Condition
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.roc import Curve, Rejection, roc
 from jetsurf.studies.definition import Conclusion, Study
-from jetsurf.studies.settings import Table, TwoClassSettings
+from jetsurf.studies.settings import RawSettings, TwoClassSettings
 from jetsurf.training.inputs import PointInput
 
 _POINTS = "Gaussian points"
@@ -46,7 +46,7 @@ class GaussianSettings(TwoClassSettings):
     train_points: int = Field(ge=20, le=10_000_000)
     test_points: int = Field(ge=20, le=10_000_000)
     shift_points: int = Field(ge=20, le=10_000_000)
-    flow: Table
+    flow: RawSettings
 
     @model_validator(mode="after")
     def _is_the_toy(self) -> Self:
@@ -85,10 +85,8 @@ def _own_ratios(flow: ToyFlow, count: int, seed: int) -> Arrays:
     return {name: np.subtract(*(flow.point_log_prob(x, under) for under in CLASSES)) for name, x in drawn.items()}
 
 
-def _sampler_pairs(flow: ToyFlow, pair: tuple[str, str]) -> Arrays:
-    """As `measure_sampler` gives them for a density of jets."""
-    drawn = {name: flow.sample_points(GATHERED_JETS, name, generator(0, "sampler checks")) for name in pair}
-    return {"sampler": np.array([(gathered, flow.point_log_prob(x, name)) for name, (x, gathered) in drawn.items()])}
+def _sampler_pairs(model: ToyFlow, pair: tuple[str, str]) -> Arrays:
+    return gathered_and_evaluated(model.sample_points, model.point_log_prob, pair)
 
 
 @dataclass(frozen=True)

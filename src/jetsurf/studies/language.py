@@ -24,7 +24,7 @@ from jetsurf.pipeline.stages import Arrays, Scored, Stages
 from jetsurf.stats.histograms import Overlay, Profile, distributions, overlay, profile
 from jetsurf.stats.roc import Curve
 from jetsurf.studies.definition import Conclusion, Context, Study, real_jets, two_sample_tests
-from jetsurf.studies.settings import HeldOutSettings, Table, TestJets
+from jetsurf.studies.settings import HeldOutSettings, RawSettings, TestJets
 
 
 class LanguageSettings(HeldOutSettings):
@@ -34,8 +34,8 @@ class LanguageSettings(HeldOutSettings):
     check_jets: TestJets
     top_k: int = Field(5000, ge=2)
     runs: int = Field(3, ge=1, le=6)
-    model: Table
-    tagger: Table
+    model: RawSettings
+    tagger: RawSettings
 
     @model_validator(mode="after")
     def _roles_fit(self) -> Self:
@@ -50,7 +50,7 @@ class LanguageSettings(HeldOutSettings):
 
 
 _PAIRED = ("binned", "ratio")  # curves of the jets that the tagger of continuous jets is tested on
-PRESETS: dict[str, Table] = {
+PRESETS: dict[str, RawSettings] = {
     "small": {
         "cap": 100,
         "test_fraction": 0.1,

@@ -19,7 +19,7 @@ TrainingJets = Annotated[int, Field(ge=20, le=maxima.JETS // 2)]
 _End = Annotated[float | None, BeforeValidator(lambda x: None if str(x).lower() in ("", "none", "inf", "-inf") else x)]
 Window = Annotated[tuple[_End, _End], Listed]
 
-Table = dict[str, Any]  # a model's kind, preset and settings, as the user gave them
+RawSettings = dict[str, Any]  # as a preset or the user gives them, before they are checked
 
 
 class StudySettings(Settings):
@@ -29,11 +29,11 @@ class StudySettings(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _kinds_by_name(cls, values: Table) -> Table:
+    def _kinds_by_name(cls, values: RawSettings) -> RawSettings:
         classes = {role: x for role, x in values.items() if isinstance(x, dict) and isinstance(x.get("kind"), type)}
         return values | {role: x | {"kind": model_type(x["kind"]).kind} for role, x in classes.items()}
 
-    def table(self, role: str) -> Table:
+    def table(self, role: str) -> RawSettings:
         return dict(getattr(self, role))
 
     def recipe(self, role: str, interface: type[Model] = Model) -> Recipe:
@@ -88,7 +88,7 @@ class HeldOutSettings(TwoClassSettings):
 
     test_fraction: float = Field(0.1, gt=0, lt=1)
     classifier_jets: TrainingJets
-    classifier: Table
+    classifier: RawSettings
 
     @property
     def real_test_jets(self) -> int:

@@ -128,6 +128,16 @@ def _claim(out: Path, call: dict[str, Any]) -> bool:
     return (out / storage.DESCRIPTION).exists()
 
 
+def read_through(out: Path) -> None:
+    """Fail if what a run has left in its folder is damaged."""
+    if files.has_content(out):
+        files.read_versioned(out / _CALL, _FORMAT)
+    if (out / storage.DESCRIPTION).exists():
+        load(out, device="cpu")
+    elif (out / storage.CHECKPOINT).exists():
+        storage.read_checkpoint(out / storage.CHECKPOINT)
+
+
 def _release(out: Path) -> None:
     """A call that was refused before its first step leaves the folder free for the mended one."""
     _tidy(out)

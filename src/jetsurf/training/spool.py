@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import BinaryIO
@@ -62,10 +63,15 @@ class Spool:
         self.multiplicities = np.array(index["multiplicities"])
 
 
+def _digests(folder: Path) -> list[str]:
+    return [files.digest_file(folder / name) for name in FILES]
+
+
 def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSettings, seed: int) -> None:
     """Split and store the jets unless that is done. Validation gets each class's lowest uniforms."""
-    if (folder / "index.json").exists():
-        return
+    with suppress(JetsurfError):  # what is missing or damaged is written again
+        if files.read_versioned(folder / "index.json", _FORMAT).get("sha256") == _digests(folder):
+            return
     classes = source.census.classes
     row_format = RowFormat(classes, cap, source.census.features, source.census.per_jet)
     wanted = [settings.held_out(count) for count in source.census.counts.values()]
@@ -121,5 +127,5 @@ def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSet
                 shutil.copyfileobj(file, validation)
             path.unlink()
     described = {name: value for name, value in asdict(row_format).items() if value}
-    index = {"format": _FORMAT, **described, "multiplicities": multiplicities.tolist()}
+    index = {"format": _FORMAT, **described, "sha256": _digests(folder), "multiplicities": multiplicities.tolist()}
     files.write_json(folder / "index.json", index)

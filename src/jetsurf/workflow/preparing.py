@@ -11,7 +11,7 @@ from jetsurf.base.files import digest
 from jetsurf.base.progress import say
 from jetsurf.evaluation.curves import DEFAULT_POINT
 from jetsurf.evaluation.ratio import RatioChecks
-from jetsurf.evaluation.results import Input, Scope
+from jetsurf.evaluation.results import GivenJets, Scope
 from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.evaluation.two_sample import SIDES
 from jetsurf.io.reading import stream
@@ -50,7 +50,7 @@ def _common_cap(asked: int, *censuses: Census) -> int:
 
 
 def _prepare_toys(settings: gaussian.GaussianSettings, device: str, tensorboard: bool) -> Prepared:
-    points = Input(dict.fromkeys(gaussian.CLASSES, settings.train_points), gaussian.training_points(settings).key)
+    points = GivenJets(dict.fromkeys(gaussian.CLASSES, settings.train_points), gaussian.training_points(settings).key)
     scope = Scope(*gaussian.CLASSES, settings.cap, points, features=())
     stages = Stages(scope.pair, settings.seed, device, tensorboard)
     conclude, checks = gaussian.declare(stages, settings)
@@ -78,7 +78,7 @@ def prepare_study(request: Request, data: Any, device: str, tensorboard: bool = 
     settings = asked.model_copy(update={"cap": _common_cap(asked.cap, census)})
     real.classes = [name for name in census.classes if name in pair]
     counts = {name: census.counts[name] for name in pair}
-    scope = Scope(*pair, settings.cap, Input(counts, census.fingerprint), settings.windows())
+    scope = Scope(*pair, settings.cap, GivenJets(counts, census.fingerprint), settings.windows())
     context = Context(Stages(pair, settings.seed, device, tensorboard), settings, real)
     parts = {name: request.study.parts[name](context) for name in request.parts}
     return Prepared(
@@ -100,6 +100,6 @@ def prepare_comparison(real: Any, generated: Any, changes: Mapping[str, Any], de
     chosen = {name: compare.choose_jets(name, streams, settings) for name, streams in matched.items()}
     counts = {side: census.jets for side, census in zip(SIDES, censuses, strict=True)}
     cap = settings.cap if settings.cap < maxima.CONSTITUENTS else None
-    scope = Scope(*SIDES, cap, Input(counts, digest(*(census.fingerprint for census in censuses))))
+    scope = Scope(*SIDES, cap, GivenJets(counts, digest(*(census.fingerprint for census in censuses))))
     stages = Stages(SIDES, settings.seed, device)
     return Prepared("compare", settings, scope, stages, {"classes": compare.declare(stages, settings, chosen)})

@@ -8,7 +8,7 @@ from jetsurf.base import maxima
 from jetsurf.base.settings import Listed
 from jetsurf.models.density import Density
 from jetsurf.models.tagger import Tagger
-from jetsurf.studies.settings import HeldOutSettings, Share, Table, TestJets, TrainingJets
+from jetsurf.studies.settings import HeldOutSettings, RawSettings, Share, TestJets, TrainingJets
 from jetsurf.training.settings import overlay
 
 
@@ -25,11 +25,11 @@ class LimitSettings(HeldOutSettings):
     stretches: Annotated[tuple[Share, ...], Listed] = (0.01, 0.02, 0.05)
     tagger_jets: Annotated[list[TrainingJets], Listed, Field(min_length=1)]
     caps: Annotated[list[Annotated[int, Field(ge=1, le=maxima.CONSTITUENTS)]], Listed, Field(min_length=1)]
-    surrogate: Table
-    target: Table  # changes to the surrogate's table, unless it names another kind
-    tagger: Table
+    surrogate: RawSettings
+    target: RawSettings  # changes to the surrogate's table, unless it names another kind
+    tagger: RawSettings
 
-    def table(self, role: str) -> Table:
+    def table(self, role: str) -> RawSettings:
         if role == "target" and self.target.get("kind", self.surrogate["kind"]) == self.surrogate["kind"]:
             return overlay(self.surrogate, self.target)
         return super().table(role)
@@ -46,7 +46,7 @@ class LimitSettings(HeldOutSettings):
 
 
 _MODELS = {"surrogate": {"kind": "continuous"}, "target": {}, "tagger": {"kind": "tagger"}}
-PRESETS: dict[str, Table] = {
+PRESETS: dict[str, RawSettings] = {
     "small": _MODELS
     | {
         "test_fraction": 0.1,

@@ -13,7 +13,7 @@ from jetsurf.evaluation.surrogate import check_sampler, checked_ratio
 from jetsurf.models.tokens.token_model import TokenModel
 from jetsurf.models.tokens.unmasked_gpt import UnmaskedGpt
 from jetsurf.pipeline.graph import Lazy
-from jetsurf.pipeline.sampler_checks import GATHERED_JETS
+from jetsurf.pipeline.sampler_checks import gathered_and_evaluated
 from jetsurf.pipeline.stages import Arrays
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.roc import Curve
@@ -50,9 +50,7 @@ def token_ratios(model: TokenModel, pair: tuple[str, str], count: int, orderings
 
 
 def _sampler_pairs(model: TokenModel, pair: tuple[str, str]) -> Arrays:
-    """As `measure_sampler` gives them for a density of jets."""
-    drawn = {name: model.sample_tokens(GATHERED_JETS, name, generator(0, "sampler checks")) for name in pair}
-    return {"sampler": np.array([(gathered, model.token_log_prob(x, name)) for name, (x, gathered) in drawn.items()])}
+    return gathered_and_evaluated(model.sample_tokens, model.token_log_prob, pair)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.base.settings import Listed
 from jetsurf.models.density import Density
 from jetsurf.models.tagger import Tagger
-from jetsurf.studies.settings import HeldOutSettings, Share, Table, TestJets, TrainingJets
+from jetsurf.studies.settings import HeldOutSettings, RawSettings, Share, TestJets, TrainingJets
 
 
 class SurfSettings(HeldOutSettings):
@@ -27,10 +27,10 @@ class SurfSettings(HeldOutSettings):
     orderings: int = Field(ge=2, le=1000)
     solver_jets: TestJets
     euler_steps: Annotated[tuple[int, int], Listed] = (300, 1000)
-    reference: Table
-    target: Table
-    tagger: Table
-    baseline_tagger: Table
+    reference: RawSettings
+    target: RawSettings
+    tagger: RawSettings
+    baseline_tagger: RawSettings
 
     @model_validator(mode="after")
     def _roles_fit(self) -> Self:
@@ -47,7 +47,7 @@ class SurfSettings(HeldOutSettings):
         return self.data_test_jets
 
 
-_SMALL: Table = {
+_SMALL: RawSettings = {
     "train_jets": 100_000,
     "reference_test_jets": 6000,
     "target_test_jets": 12_000,
@@ -67,7 +67,7 @@ _SMALL: Table = {
     "classifier": {"kind": "pet", "steps": 400, "validate_every": 200, "validation_jets": 1000},
 }
 _DEMO_TRAINING = {"validate_every": 200, "validation_jets": 500}
-PRESETS: dict[str, Table] = {
+PRESETS: dict[str, RawSettings] = {
     "demo": _SMALL
     | {
         "parts": ["inflation"],
