@@ -9,12 +9,9 @@ import time
 
 import jetsurf
 from jetsurf.models.truths.named import TRUTHS, named_truth
-from jetsurf.stats.checks import calibration
+from jetsurf.stats.calibration import calibration
 
 EFFICIENCIES = 0.3, 0.5, 0.8
-SLOPE_TOLERANCE, INTERCEPT_TOLERANCE = 0.1, 0.2
-# A 95% interval lies within the tolerance 19 times in 20 if that is two of its half-widths.
-ERRORS_PER_TOLERANCE = 2 * 1.96
 
 
 def with_error(value, error):
@@ -33,13 +30,11 @@ def row(name, count):
     scores, scoring = timed(lambda: [truth.score(jets, "top", "qcd") for jets in samples])
     curve, line = jetsurf.roc(*scores, exact=True), calibration(*scores)
     rejections = [*map(curve.rejection, EFFICIENCIES), curve.counted().rejection(0.5)]
-    shortfall = max(line.slope.error / SLOPE_TOLERANCE, line.intercept.error / INTERCEPT_TOLERANCE)
     return [
         f"`{name}`",
         with_error(curve.auc, curve.auc_error),
         *(f"> {each.value:,.0f}" if each.bound else with_error(each.value, each.error) for each in rejections),
         *(with_error(each.value, each.error) for each in (line.slope, line.intercept)),
-        f"{count * (ERRORS_PER_TOLERANCE * shortfall) ** 2:,.0f}",
         *(f"{2 * count / seconds:,.0f}" for seconds in (sampling, scoring)),
     ]
 
@@ -49,7 +44,7 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", default=list(TRUTHS))
     parser.add_argument("--jets", type=int, default=100_000, help="per class")
     arguments = parser.parse_args()
-    columns = ["truth", "AUC", "R30", "R50", "R80", "R50, counted", "slope", "intercept", "jets to calibrate"]
+    columns = ["truth", "AUC", "R30", "R50", "R80", "R50, counted", "slope", "intercept"]
     columns += ["sampled per CPU second", "scored per CPU second"]
     print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
     for name in arguments.names:

@@ -23,6 +23,12 @@ RELEASED = STORED / "format-1"
 RAISE = "a stage now makes something else of the same inputs: raise store.REVISION, and pin the new values here"
 
 
+@pytest.fixture(autouse=True)
+def without_a_report(monkeypatch):
+    """Drawing takes longer than these studies do."""
+    monkeypatch.setattr("jetsurf.workflow.running.publish", lambda *_: [])
+
+
 def released_study(tmp_path):
     return shutil.copytree(RELEASED / "study", tmp_path / "study")
 
