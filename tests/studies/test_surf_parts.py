@@ -43,6 +43,7 @@ def test_every_table_and_figure_is_there(finished):
     assert set(results["baseline"]["two_sample"]) == {*results["fidelity"], "reference"}
     assert results["trust"]["checks"]["ratio"]
     assert "authors' GPT" in results["checks"]
+    assert set(results["trust"]["evidence"]) == {"ratio", "held_out", "above_bound", "two_sample"}
 
 
 def test_no_tagger_beats_the_optimal_two_sample_test(finished):

@@ -13,11 +13,6 @@ Statements = list[tuple[str, str]]  # a claim, and what goes with it
 
 _WINDOWS = {"jet_pt": "jet pT", "jet_mass": "jet mass"}
 _PT_PULL = 3
-_CHECKS_DO = {
-    "supported": "support quoting {}",
-    "inconclusive": "do not support quoting {}, nor rule it out,",
-    "contradicted": "do not support quoting {}",
-}
 
 
 def describe_windows(windows: Windows) -> str:
@@ -44,9 +39,8 @@ def _as_sentence(reasons: Sequence[str]) -> str:
 def state_verdict(trust: Trust | StoredVerdict | None, subject: str) -> Statements:
     if trust is None:
         return []
-    claim = (
-        f"Verdict: {trust.verdict}. The checks {_CHECKS_DO[trust.verdict].format(subject)} as the limit for real jets."
-    )
+    support = "support" if trust.verdict == "supported" else "do not support"
+    claim = f"Verdict: {trust.verdict}. The checks {support} quoting {subject} as the limit for real jets."
     if trust.verdict == "supported":
         return [(claim, "Every check passed. It is still no upper bound: a density can miss what no classifier sees.")]
     return [(claim, _as_sentence(trust.reasons))]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from jetsurf.evaluation.curves import CurveSummary
 from jetsurf.evaluation.results import Finding
+from jetsurf.evaluation.verdict import check_two_sample
 from jetsurf.pipeline.graph import Lazy
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.roc import Curve
@@ -32,7 +33,15 @@ def declare(study: models.Surf) -> Conclusion:
         curves |= {f"{each.name}_optimal": each.optimum, f"{each.name}_tagger": each.curve(tagger)}
     tests = models.table(study, "real", real, baseline)
     tests["reference"] = two_sample_tests(study).by_role("real against reference jets", real, reference.jets)
-    return lambda: Baseline(
-        {"data_tagger": study.summary(on_real)} | {name: study.summary(x, on_real) for name, x in curves.items()},
-        {row: {role: TaggerTest(x.value.auc_estimate()) for role, x in cells.items()} for row, cells in tests.items()},
-    )
+
+    def conclude() -> Baseline:
+        aucs = {row: {role: x.value.auc_estimate() for role, x in cells.items()} for row, cells in tests.items()}
+        return Baseline(
+            {"data_tagger": study.summary(on_real)} | {name: study.summary(x, on_real) for name, x in curves.items()},
+            {row: {role: TaggerTest(auc) for role, auc in cells.items()} for row, cells in aucs.items()},
+            checks={
+                "two_sample": check_two_sample({study.stages.roles[role]: x for role, x in aucs["reference"].items()})
+            },
+        )
+
+    return conclude
