@@ -97,7 +97,7 @@ def loss_figure(models: Mapping[str, "ModelSummary"]) -> Drawing:
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
             axes.set_title(f"{name} ({model.kind})", fontsize=14, loc="left")
             if index == 1:
-                figure.legend(loc="outside lower center", ncols=2)
+                figure.legend(loc="outside upper right", ncols=2)
     return Drawing(figure, arrays)
 
 
@@ -134,5 +134,5 @@ def overlay_figure(histograms: Mapping[str, Overlay], labels: Mapping[str, str],
                 markersize=4,
             )
             bottom.set(ylim=(0.4, 1.6), yticks=(0.5, 1, 1.5), xlabel=label, ylabel="Ratio")
-        figure.legend(*top.get_legend_handles_labels(), loc="outside lower center", ncols=2)
+        figure.legend(*top.get_legend_handles_labels(), loc="outside upper right", ncols=2)
     return Drawing(figure, arrays)

@@ -20,8 +20,11 @@ def _jets(found: ScoreCurve) -> str:
 
 def _describe(name: str, found: ScoreCurve, baseline: str) -> Iterator[str]:
     curve = found.curve
-    sizes = f"{curve.signal_jets:,} {found.signal} and {curve.background_jets:,} {found.background}"
-    yield f"{name}: signal and background are {sizes} jets"
+    signal, background = (
+        f"{found.signal} ({curve.signal_jets:,} jets)",
+        f"{found.background} ({curve.background_jets:,} jets)",
+    )
+    yield f"{name}: the signal is {signal}, and the background is {background}"
     yield f"  About: {_jets(found)}\n  Columns: {found.columns}\n  AUC {curve.auc}"
     if found.auc_gap:
         yield f"  That is {found.auc_gap} below {baseline}, paired"

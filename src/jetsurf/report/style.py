@@ -59,8 +59,6 @@ class Drawing:
         """What must stay with a figure when it leaves its report: which jets it is about, and the verdict."""
         width, height = self.figure.get_size_inches()
         lines = [line for text in sentences for line in textwrap.wrap(text, int(_LETTERS_PER_INCH * width))]
-        for legend in self.figure.legends:  # or it would sink into the footer
-            legend.set_bbox_to_anchor((0, 0, 1, 1), self.figure.transFigure)
         with style():
             self.figure.text(0.1 / width, -0.04 / height, "\n".join(lines), size=11, va="top", in_layout=False)
         return replace(self, footer_inches=0.12 + _LINE_INCHES * len(lines))

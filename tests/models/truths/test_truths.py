@@ -12,7 +12,7 @@ from jetsurf import Jets, JetsurfError
 from jetsurf.models.truths import truth as truth_module
 from jetsurf.models.truths.factors import Normal
 from jetsurf.models.truths.named import TRUTHS, named_truth
-from jetsurf.stats.checks import calibration
+from jetsurf.stats.calibration import calibration
 
 KINDS = ["prongs", "shower"]
 CLASSES = ["top", "qcd"]
