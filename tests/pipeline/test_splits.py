@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 from support import TINY, tiny, toy_jets
 
 import jetsurf
@@ -102,6 +103,19 @@ def test_no_test_jet_has_a_copy_in_training_though_the_copies_are_in_float16(rou
     train, test = (each.value.jets.collect().per_jet["number"].tolist() for each in (parts.train, parts.test))
     assert not set(train) & set(test)
     assert len(test) == len(set(test)) > 100
+
+
+def test_copies_that_are_rotated_in_three_dimensions_are_refused(tmp_path):
+    jets, rng = base(), np.random.default_rng(0)
+    momenta = np.stack(kinematics.cartesian(jets.pt, jets.deta + rng.uniform(-2, 2, (len(jets), 1)), jets.dphi)[:3], 2)
+    axes = momenta.sum(axis=1) / np.linalg.norm(momenta.sum(axis=1), axis=1, keepdims=True)
+    turned = np.einsum("jab,jsb->jsa", Rotation.from_rotvec(1.3 * axes).as_matrix(), momenta)
+    both = np.concatenate([momenta, turned]).astype(np.float32)
+    stored = jetsurf.read(both, columns={"px": 0, "py": 1, "pz": 2})
+    with pytest.raises(jetsurf.JetsurfError, match="rotated in three dimensions"):
+        jetsurf.study("limit", stored.replace(label=np.tile(jets.label, 2), classes=jets.classes), out=tmp_path, cap=3)
+    for legitimate in (toy_jets(40_000), *(augment(jets) for augment in AUGMENTED.values())):
+        copies.refuse_rotations_in_space([legitimate])
 
 
 def test_copies_are_found_in_bounded_memory_and_plain_jets_have_none(monkeypatch):

@@ -1,13 +1,14 @@
 """Finding the jets that are stored more than once, reflected or rotated, so that no split parts them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from jetsurf.base.errors import JetsurfError
 from jetsurf.base.seeds import derive_seed
-from jetsurf.jets import Jets
+from jetsurf.jets import Jets, kinematics
 from jetsurf.jets.classes import class_key
 from jetsurf.jets.identity import content_ids, spectrum_ids
 
@@ -16,6 +17,7 @@ _LEADING = 4
 _NEAR = 2e-3  # in each entry of a signature: more than float16 and three decimals round by
 _TELLING_CONSTITUENTS = 3  # jets with fewer are near each other by chance
 _BINNED_SHARE = 0.01
+_BY_CHANCE = 1e-3  # a share of copies that changes no result
 
 
 def signatures(jets: Jets) -> np.ndarray:
@@ -63,27 +65,33 @@ class Copies:
         return jets[~seen]
 
 
-def _search_among(pieces: Iterable[Jets]) -> tuple[np.ndarray, np.ndarray]:
-    """Of at most `_KEPT` jets: their spectrum's id, own id, id of their pT and class; and their signatures."""
-    kept, highest = [(np.empty((0, 4), np.uint64), np.empty((0, 5 + _LEADING)))], np.uint64(2**64 - 1)
+def _search_among(
+    pieces: Iterable[Jets], cells: Callable[[Jets], np.ndarray], describe: Callable[[Jets], Sequence[np.ndarray]]
+) -> list[np.ndarray]:
+    """What `describe` gives for at most `_KEPT` jets: those whose `cells`, which copies share, have the lowest ids."""
+    kept: list[Sequence[np.ndarray]] = []
+    highest = np.uint64(2**64 - 1)
     for piece in pieces:
-        spectra = spectrum_ids(piece.pt)
-        if len(jets := piece[(chosen := (spectra <= highest) & (piece.multiplicity > 0))]):
-            classes = np.array([*(derive_seed(0, class_key(name)) for name in jets.classes), 0], np.uint64)
-            keys = np.column_stack([spectra[chosen], jets.ids, content_ids(jets.pt), classes[jets.label]])
-            kept.append((keys, signatures(jets)))
-        if sum(len(keys) for keys, _ in kept) > _KEPT:
+        ids = cells(piece)
+        if (chosen := (ids <= highest) & (piece.multiplicity > 0)).any():
+            kept.append([ids[chosen], *describe(piece[chosen])])
+        if sum(len(part[0]) for part in kept) > _KEPT:
             highest //= np.uint64(2)
-            kept = [(keys[keys[:, 0] <= highest], points[keys[:, 0] <= highest]) for keys, points in kept]
-    return np.concatenate([keys for keys, _ in kept]), np.concatenate([points for _, points in kept])
+            kept = [[values[part[0] <= highest] for values in part] for part in kept]
+    return [np.concatenate(values) for values in zip(*kept, strict=True)][1:]
 
 
 def find_copies(pieces: Iterable[Jets]) -> Copies:
     """One pass, in bounded memory."""
-    keys, points = _search_among(pieces)
-    if not len(keys):
+
+    def describe(jets: Jets) -> Sequence[np.ndarray]:
+        classes = np.array([*(derive_seed(0, class_key(name)) for name in jets.classes), 0], np.uint64)
+        return jets.ids, content_ids(jets.pt), classes[jets.label], signatures(jets)
+
+    found = _search_among(pieces, lambda jets: spectrum_ids(jets.pt), describe)
+    if not (found and len(found[0])):
         return Copies(0, 0, False)
-    _, ids, pt_ids, classes = keys.T
+    ids, pt_ids, classes, points = found
     _, rows, which = np.unique(ids, return_index=True, return_inverse=True)
     in_two_classes = len(np.unique(which[classes != classes[rows][which]])) / len(rows)
 
@@ -96,3 +104,37 @@ def find_copies(pieces: Iterable[Jets]) -> Copies:
     unlike = (pt_ids[1:] == pt_ids[:-1]) & (np.abs(np.diff(points, axis=0)).max(axis=1, initial=0) > _NEAR)
     turned = (len(points) - len(different) + near.sum()) / len(points)
     return Copies(float(turned), in_two_classes, bool(unlike.sum() > _BINNED_SHARE * len(points)))
+
+
+def _rest_frame_signatures(jets: Jets) -> np.ndarray:
+    """What rotations about the jet's axis leave: the multiplicity, ln pT, ln m², and the highest ln pᵢ·P."""
+    px, py, pz, energy = kinematics.cartesian(*(values.astype(np.float64) for values in jets.columns))
+    total = [part.sum(axis=1, keepdims=True) for part in (px, py, pz, energy)]
+    products = energy * total[3] - px * total[0] - py * total[1] - pz * total[2]
+    highest = np.sort(np.pad(products, ((0, 0), (0, _LEADING))), axis=1)[:, -_LEADING:]
+    sizes = np.column_stack([np.hypot(total[0], total[1]), products.sum(axis=1), highest])
+    return np.column_stack([jets.multiplicity, np.log(np.maximum(sizes, 1e-9))])
+
+
+def refuse_rotations_in_space(pieces: Iterable[Jets]) -> None:
+    """Such a rotation changes each pT, and with that the leading constituents, so no split can follow it."""
+
+    def cells(jets: Jets) -> np.ndarray:
+        pt = np.hypot(*((jets.pt * part(jets.dphi)).sum(axis=1) for part in (np.cos, np.sin)))
+        return content_ids(np.column_stack([np.rint(np.log1p(pt) / _NEAR), jets.multiplicity]).astype(np.float32))
+
+    def describe(jets: Jets) -> Sequence[np.ndarray]:
+        return content_ids(jets.pt), signatures(jets), _rest_frame_signatures(jets)
+
+    if not (found := _search_among((jets[jets.multiplicity > _LEADING] for jets in pieces), cells, describe)):
+        return
+    rows = np.unique(found[0], return_index=True)[1]
+    flat, points = found[1][rows], found[2][rows]
+    distance, nearest = (x[:, 0] for x in KDTree(points).query(points, [2], p=np.inf, distance_upper_bound=_NEAR / 4))
+    paired = distance < np.inf
+    missed = np.count_nonzero(np.abs(flat[paired] - flat[nearest[paired]]).max(axis=1, initial=0) > _NEAR)
+    if missed > max(_BY_CHANCE * len(rows), 2):
+        raise JetsurfError(
+            f"{missed / len(rows):.1%} of the jets are copies of others, rotated in three dimensions, which would "
+            "leak from training into testing; give each jet once"
+        )

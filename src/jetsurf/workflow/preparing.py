@@ -14,6 +14,7 @@ from jetsurf.evaluation.ratio import RatioChecks
 from jetsurf.evaluation.results import GivenJets, Scope
 from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.evaluation.two_sample import SIDES
+from jetsurf.io.copies import refuse_rotations_in_space
 from jetsurf.io.reading import stream
 from jetsurf.io.stream import Census
 from jetsurf.jets.classes import choose_pair
@@ -75,6 +76,7 @@ def prepare_study(request: Request, data: Any, device: str, tensorboard: bool = 
     census.check_labelled()
     pair = choose_pair(census.classes, asked.signal, asked.background)
     census.check_same_unit(pair)
+    processes.on_rank_zero(lambda: refuse_rotations_in_space(real.jets))
     settings = asked.model_copy(update={"cap": _common_cap(asked.cap, census)})
     real.classes = [name for name in census.classes if name in pair]
     counts = {name: census.counts[name] for name in pair}
