@@ -63,6 +63,6 @@ def test_closed_forms_for_shifted_gaussians():
 def test_histogram_errors_count_jets_and_not_constituents():
     values = np.random.default_rng(0).normal(size=(2000, 1))
     single, copied = overlay(values, values), overlay(values, np.tile(values, 5))
-    np.testing.assert_allclose(copied["generated_error"], copied["real_error"])
-    share = np.array(single["real"]) * np.diff(single["edges"])
-    np.testing.assert_allclose(single["real_error"] * np.diff(single["edges"]), np.sqrt(share * (1 - share) / 2000))
+    np.testing.assert_allclose(copied.generated_error, copied.real_error)
+    share = np.array(single.real) * np.diff(single.edges)
+    np.testing.assert_allclose(single.real_error * np.diff(single.edges), np.sqrt(share * (1 - share) / 2000))
