@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from jetsurf.stats.conditions import Check, Requirement
@@ -31,6 +30,8 @@ class Calibration:
 
 def calibration(signal: np.ndarray, background: np.ndarray) -> Calibration | None:
     """Logistic regression, which is the fit to the counts' log ratio without bins. None if too few jets overlap."""
+    from scipy.optimize import minimize  # slow to import, and most curves need no calibration
+
     prior = math.log(len(signal) / len(background))
     first, second = (side[np.isfinite(side)] for side in (signal, background))
     if not (len(first) and len(second)):
