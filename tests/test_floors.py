@@ -55,3 +55,12 @@ def test_a_floor_imports_only_from_those_under_it():
 
 def test_no_files_import_each_other_in_a_circle():
     assert len(list(TopologicalSorter(IMPORTS).static_order())) == len(FILES)  # its error names the circle
+
+
+def test_the_commands_for_curves_and_models_import_no_study():
+    reached, waiting = set(), {"jetsurf.cli.curves", "jetsurf.cli.models"}
+    while waiting:
+        reached |= waiting
+        waiting = {other for module in waiting for other in IMPORTS[module]} - reached - {"jetsurf"}
+    assert "jetsurf.pipeline.scoring" in reached
+    assert [module for module in reached if floor(module) in ("studies", "workflow")] == []

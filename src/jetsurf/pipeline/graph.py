@@ -25,6 +25,9 @@ class Lazy(Generic[T]):
     def map(self, change: Callable[[T], Other], name: str | None = None) -> "Lazy[Other]":
         return Lazy(name or self.name, lambda: change(self.value), self)
 
+    def named(self, name: str) -> "Lazy[T]":
+        return Lazy(name, lambda: self.value, self)
+
 
 class Graph:
     """`stages` are in an order in which they can run. So can any other order that respects their `needs`."""

@@ -80,6 +80,7 @@ def hold_out(stages: Stages, sample: Sample, share: float, most: int, suffix: st
             found = uniforms(jets)
             return np.where((low <= found) & (found < high), found, np.nan)
 
+        # "lots" is the range of uniforms, under the name that stored studies' keys have.
         inputs = {"jets": sample.key, "most": most, "seed": seed, "lots": (low, high)} | _marks(copies)
         name, title = f"real {use} jets{suffix}", f"Set {use} jets aside{suffix}"
         return stages.select(name, title, lambda: inputs, lambda: _lowest(sample, copies, within, most))

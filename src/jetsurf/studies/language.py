@@ -180,7 +180,7 @@ def _generation(
     )
     real = _binned(of_class(real_jets(study), jet_class, settings.classifier_jets), model)
     generated = _binned(Split(train, test), model)
-    curve = two_sample_tests(study).run(name, real, generated, name).map(lambda x: x, "real against generated jets")
+    curve = two_sample_tests(study).run(name, real, generated, name).named("real against generated jets")
 
     def conclude() -> Generation:
         sides = {"real": real.test.value.jets.collect(), "generated": generated.test.value.jets.collect()}

@@ -20,7 +20,7 @@ def declare(study: models.Surf) -> Conclusion:
     reference, target = models.reference(study), models.target(study)
     smeared = models.smeared(study, Split(reference.test, reference.test), target).test
     # The ratio of a smeared jet is not exact. But smearing is blind to the class, so that of its parent weights it.
-    on_smeared = reference.weighted(study.stages.score(reference.model, smeared)).map(lambda x: x, smeared.name)
+    on_smeared = reference.weighted(study.stages.score(reference.model, smeared)).named(smeared.name)
     on_real = models.real_tagger_curve(study)
     on_smeared_real = models.tagger_curve(study, "smeared real jets", models.smeared(study, real_jets(study), target))
     optimum = reference.optimum
