@@ -19,13 +19,21 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     return ranks - ranks.mean()
 
 
+def _pull(mine: np.ndarray, theirs: np.ndarray) -> float:
+    return float(mine @ theirs / (math.sqrt((mine @ mine) * (theirs @ theirs) / len(mine)) or 1))
+
+
+def rank_correlation_pull(first: np.ndarray, second: np.ndarray) -> float:
+    """The rank correlation of two equally long arrays, in units of what chance gives."""
+    return _pull(_ranks(first), _ranks(second))
+
+
 def rows_correlate(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether the rank correlation is beyond chance. Two sorted samples agree perfectly, and do not count."""
     if len(first) != len(second):
         return False
     mine, theirs = _ranks(first), _ranks(second)
-    spread = math.sqrt((mine @ mine) * (theirs @ theirs) / len(mine))
-    if abs(mine @ theirs) <= _LEAST_PULL * spread:
+    if abs(_pull(mine, theirs)) <= _LEAST_PULL:
         return False
     theirs *= np.sign(mine @ theirs)
     return bool((np.diff(theirs[np.lexsort((theirs, mine))]) < 0).any())

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
 from jetsurf.base import cautions, files
 from jetsurf.base.errors import JetsurfError, reading
+from jetsurf.base.rows import rank_correlation_pull
 from jetsurf.evaluation.score_curves import ScoreCurve, summarise_scores
 from jetsurf.evaluation.serialising import to_json
 from jetsurf.evaluation.verdict import StoredVerdict
@@ -46,12 +46,10 @@ def _by_class(given: LabelledScores | OneClass, truth: LabelledScores, name: str
 
 def _check_pairing(scores: Sequence[np.ndarray], truth: LabelledScores, name: str) -> None:
     """Within a class, any useful score follows the exact ratio. Shuffled rows do not, and would take wrong weights."""
-    pulls = []
-    for side in zip(scores, truth.scores, strict=True):
-        # The later half, since a loader that mixes its batches leaves the first one in place.
-        mine, theirs = (rankdata(x[len(x) // 2 :], "average") for x in side)
-        mine, theirs = mine - mine.mean(), theirs - theirs.mean()
-        pulls.append(mine @ theirs / (np.sqrt((mine @ mine) * (theirs @ theirs) / len(mine)) or 1))
+    # The later half, since a loader that mixes its batches leaves the first one in place.
+    pulls = [
+        rank_correlation_pull(*(x[len(x) // 2 :] for x in side)) for side in zip(scores, truth.scores, strict=True)
+    ]
     if sum(pulls) < -_LEAST_PULL * np.sqrt(2):
         raise JetsurfError(f"its scores are high for {truth.names[1]}; they must be high for {truth.names[0]}")
     if sum(pulls) < _LEAST_PULL * np.sqrt(2):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
+from jetsurf.base.errors import JetsurfError
 from jetsurf.evaluation.ratio import RatioChecks, check_ratio
 from jetsurf.models.density import Density
 from jetsurf.models.model import Model
@@ -22,7 +23,8 @@ Kind = TypeVar("Kind", bound=Model)
 
 def exact_ratio(scored: Scored) -> Pair:
     """Ratio weights are taken from the record of where the jets came from, never on trust."""
-    assert scored.scores.exact, f"{scored.path} does not fit its jets' recorded origin"
+    if not scored.scores.exact:
+        raise JetsurfError(f"{scored.path} does not fit its jets' recorded origin; delete that stage")
     return scored.scores.scores
 
 

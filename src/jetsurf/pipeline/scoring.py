@@ -21,7 +21,7 @@ from jetsurf.models.density import Density, log_ratio
 from jetsurf.models.model import Model
 from jetsurf.models.scorer import Scorer
 from jetsurf.pipeline.sampler_checks import judge_sampler, measure_sampler, sampler_outcome
-from jetsurf.pipeline.shards import Shards, Worker, read_rows
+from jetsurf.pipeline.shards import Shards, Worker, read_description
 
 SHARD = 4096
 _LISTED_WARNINGS = 5
@@ -57,7 +57,9 @@ def drawn_from(model: Density, census: Census, pair: tuple[str, ...]) -> bool:
 
 def _warnings(shards: Shards) -> list[str]:
     """Those of all workers, in this run or an earlier one."""
-    found = list(dict.fromkeys(message for path in shards.paths() for message in read_rows(path).get("warnings", ())))
+    found = list(
+        dict.fromkeys(message for path in shards.paths() for message in read_description(path).get("warnings", ()))
+    )
     if len(found) > _LISTED_WARNINGS:
         found[_LISTED_WARNINGS:] = [f"Scoring gave {len(found) - _LISTED_WARNINGS:,} more warnings."]
     for message in found:

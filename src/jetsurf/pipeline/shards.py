@@ -33,11 +33,17 @@ class Worker:
         return cls(int(index) * processes.size + processes.rank, int(count) * processes.size, processes)
 
 
-def read_rows(path: Path) -> Mapping[str, Any]:
-    """Read one of our Parquet files through, which verifies its checksums, and give its description."""
+def read_description(path: Path) -> Mapping[str, Any]:
+    with reading(path), open_tables(path) as tables:
+        return tables[0].description if tables else {}
+
+
+def verify_rows(path: Path) -> None:
+    """Read one of our Parquet files through, which verifies its checksums."""
     with reading(path), open_tables(path) as (table,):
         deque(table.pieces(table.columns), maxlen=0)
-        return table.description
+        if not table.description:
+            raise JetsurfError("jetsurf did not write it")
 
 
 class Shards:
@@ -59,13 +65,14 @@ class Shards:
 
     def _is_whole(self, shard: int) -> bool:
         with suppress(JetsurfError):
-            return bool(read_rows(self.path(shard)))
+            verify_rows(self.path(shard))
+            return True
         return False
 
     def _merged(self) -> bool:
         """Whether the output is this very job's."""
-        with suppress(JetsurfError), reading(self.out), open_tables(self.out) as tables:
-            return bool(tables) and tables[0].description.get("job") == self.key
+        with suppress(JetsurfError):
+            return read_description(self.out).get("job") == self.key
         return False
 
     def run(self, work: Callable[[list[int]], None], merge: Callable[[], None]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -93,8 +94,12 @@ def hold_out(stages: Stages, sample: Sample, share: float, most: int, suffix: st
 def halves(stages: Stages, jets: Split) -> tuple[Split, Split]:
     """Two independent halves of real jets."""
 
+    @cache  # for both halves
+    def copies_in(sample: Sample) -> Copies:
+        return stages.processes.on_rank_zero(lambda: find_copies(sample.jets))
+
     def half(sample: Sample, second: bool) -> Sample:
-        copies = stages.processes.on_rank_zero(lambda: find_copies(sample.jets))
+        copies = copies_in(sample)
 
         def within(jets: Jets) -> Jets:
             return jets[(seeded_uniform(copies.split_ids(jets), 0, "half") >= 0.5) == second]

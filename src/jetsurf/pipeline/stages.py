@@ -23,7 +23,7 @@ from jetsurf.pipeline.graph import Graph, Lazy
 from jetsurf.pipeline.sampling import sample_to_file
 from jetsurf.pipeline.scoring import score_to_file
 from jetsurf.pipeline.selection import Sample
-from jetsurf.pipeline.shards import Worker, read_rows
+from jetsurf.pipeline.shards import Worker, verify_rows
 from jetsurf.pipeline.store import Job
 from jetsurf.training.inputs import JetInput, PointInput
 from jetsurf.training.processes import Processes
@@ -99,7 +99,7 @@ class Stages:
             self.processes.on_rank_zero(lambda: write(choose(), out, overwrite=True, compact=True))
 
         def job() -> Job:
-            return Job("split", key(), "jets.parquet", make, read_rows)
+            return Job("split", key(), "jets.parquet", make, verify_rows)
 
         return self.graph.add(f"select/{name}", title, name, job, self._read_jets, *inputs)
 
@@ -146,7 +146,7 @@ class Stages:
                 sample_to_file(model, out, count, names, seed=seed, worker=self._worker, compact=True)
 
             return Job(
-                "sample", inputs | ({"top_k": model.top_k} if model.top_k else {}), "jets.parquet", make, read_rows
+                "sample", inputs | ({"top_k": model.top_k} if model.top_k else {}), "jets.parquet", make, verify_rows
             )
 
         return self.graph.add(f"sample/{name}", f"Sample {name}", name, job, self._read_jets, density, seeding)
@@ -157,7 +157,7 @@ class Stages:
 
         def job() -> Job:
             inputs = {"model": scorer.value.fingerprint, "jets": sample.value.key, "classes": classes}
-            return Job("scores", inputs, "scores.parquet", make, read_rows)
+            return Job("scores", inputs, "scores.parquet", make, verify_rows)
 
         stage_id, title = f"score/{sample.name}/{scorer.name}", f"Score {sample.name} with the {scorer.name}"
         return self.graph.add(stage_id, title, sample.name, job, Path, scorer, sample)

@@ -116,7 +116,9 @@ def _closed_form(means: tuple[float, float], point: WorkingPoint) -> CurveSummar
 def _shifted(settings: GaussianSettings, name: str) -> Curve:
     means = SHIFT_MEANS[name]
     points = _draw(settings, name, means, settings.shift_points)
-    return roc(*(gaussians.log_ratio(side.astype(float), *means) for side in points), exact=True)
+    return roc(
+        *(gaussians.log_ratio(side.astype(float), *means) for side in points), exact=True, checked=True
+    )  # a closed form
 
 
 def declare(stages: Stages, settings: GaussianSettings) -> tuple[Conclusion, Lazy[RatioChecks]]:

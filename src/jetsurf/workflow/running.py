@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from jetsurf.base import cautions
+from jetsurf.evaluation.ratio import check_all_ratios
 from jetsurf.evaluation.results import ModelSummary, Results, Run
 from jetsurf.evaluation.verdict import judge
 from jetsurf.pipeline.store import Store, open_store
 from jetsurf.report.publish import publish
-from jetsurf.stats.conditions import Check, worst
 from jetsurf.training.curves import check_tensorboard
 from jetsurf.workflow.preparing import Prepared
 
@@ -23,9 +23,7 @@ def _conclude(study: Prepared, store: Store, warnings: Sequence[str]) -> Results
     ratios = {name: checks.value for name, checks in study.checked.items()}
     checks = {name: check for found in parts.values() for name, check in found.checks.items()}
     if ratios:
-        outcome = worst(each.outcome for each in ratios.values())
-        deciding = (each for each in ratios.values() if each.outcome == outcome)
-        checks["ratio"] = Check(outcome, tuple(condition for each in deciding for condition in each.deciding))
+        checks["ratio"] = check_all_ratios(list(ratios.values()))
     stages = study.stages
     return Results(
         study.name,
