@@ -14,24 +14,27 @@ if TYPE_CHECKING:
     from jetsurf.io.reading import read, stream
     from jetsurf.io.writable import Jets
     from jetsurf.models.density import Density
-    from jetsurf.models.loading import load
     from jetsurf.models.registry import register
     from jetsurf.models.tagger import Tagger
-    from jetsurf.stats.roc import roc
+    from jetsurf.opening import load
+    from jetsurf.report.study_result import StudyResult
+    from jetsurf.stats.roc import Curve, roc
     from jetsurf.training.run import train
     from jetsurf.workflow import compare, demo, plan, study
 
 # Imported on first use, so that `jetsurf --help` and the readers never wait for torch.
 _HOMES = {
+    "Curve": "stats.roc",
     "Density": "models.density",
     "Jets": "io.writable",
+    "StudyResult": "report.study_result",
     "Tagger": "models.tagger",
     "compare": "workflow",
     "demo": "workflow",
     "export": "evaluation.export",
     "fetch": "io.fetch",
     "gap": "evaluation.own_tagger",
-    "load": "models.loading",
+    "load": "opening",
     "plan": "workflow",
     "read": "io.reading",
     "register": "models.registry",
@@ -42,10 +45,12 @@ _HOMES = {
 }
 
 __all__ = [
+    "Curve",
     "Density",
     "Jets",
     "JetsurfError",
     "JetsurfWarning",
+    "StudyResult",
     "Tagger",
     "__version__",
     "compare",

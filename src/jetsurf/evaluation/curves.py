@@ -7,27 +7,11 @@ from typing import Literal
 import numpy as np
 
 from jetsurf.evaluation.serialising import INLINE, NOT_STORED, UNLESS_NONE, WorkingPoint
-from jetsurf.stats.estimate import Estimate
-from jetsurf.stats.roc import Curve, Rejection
+from jetsurf.stats.estimate import Band, Estimate
+from jetsurf.stats.roc import EFFICIENCIES, Curve, Rejection
 
-EFFICIENCIES = np.arange(10, 100) / 100
 USUAL_POINTS = WorkingPoint(0.3), WorkingPoint(0.5)
 DEFAULT_POINT = USUAL_POINTS[1]
-
-
-@dataclass(frozen=True)
-class Band:
-    """Values with their 68% intervals."""
-
-    value: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-
-    @staticmethod
-    def of(estimates: Sequence[Estimate | None]) -> "Band":
-        """A bound is no point, so it leaves a NaN."""
-        rows = [(x.value, x.low, x.high) if x and not x.bound else (np.nan,) * 3 for x in estimates]
-        return Band(*np.array(rows).T)
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ from jetsurf.stats.estimate import Estimate
 
 def subjettiness_ratios(jets: Jets) -> np.ndarray:
     """τ21 and τ32, (2, jets). NaN where a jet has too few constituents."""
-    taus = substructure.subjettiness(jets)
-    return (taus[:, 1:] / np.where(taus[:, :2] > 0, taus[:, :2], np.nan)).T
+    return substructure.subjettiness_ratios(jets.columns)
 
 
 class Observables:
@@ -23,7 +22,7 @@ class Observables:
 
     @cached_property
     def polynomials(self) -> np.ndarray:
-        return substructure.energy_flow(self.jets)
+        return substructure.energy_flow(self.jets.columns)
 
     def for_histograms(self) -> dict[str, np.ndarray]:
         """NaN marks padding, and a ratio that a jet has too few constituents for."""

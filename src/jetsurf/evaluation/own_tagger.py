@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,11 +13,15 @@ from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.rows import rank_correlation_pull
 from jetsurf.evaluation.score_curves import ScoreCurve, summarise_scores
 from jetsurf.evaluation.serialising import to_json
+from jetsurf.evaluation.stored_curves import Rows, StoredCurves, format_stored
 from jetsurf.evaluation.verdict import StoredVerdict
 from jetsurf.io.reading import stream
 from jetsurf.io.score_reading import Choice, LabelledScores, OneClass, read_scores
 from jetsurf.io.scores import EXPORT, EXPORT_FORMAT, EXPORTED_TRUTH
 from jetsurf.stats.roc import Curve, as_scores
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 OPTIMUM = "optimum"
 _LEAST_PULL = 4
@@ -96,6 +100,36 @@ def measure_gaps(
     }
 
 
+class Gaps(StoredCurves):
+    """What `gap` returns: a dictionary with the curve of the "optimum", and then of each tagger."""
+
+    def __repr__(self) -> str:
+        optimum = self[OPTIMUM]
+        lines = [f"Gaps for {optimum['signal']} against {optimum['background']}, at a cap of {optimum['cap']}"]
+        for name, curve in self.items():
+            lines.append(f"  {name}: {curve.describe()}")
+            if ratios := curve.get("over_baseline"):
+                shares = (f"{format_stored(ratios[point])} of the optimal {point.upper()}" for point in curve.points)
+                lines.append(f"    That is {', and '.join(shares)}")
+        if trust := optimum.get("trust"):
+            lines.append(f"Verdict on this optimum as the limit for real jets: {trust['verdict']}")
+        return "\n".join(lines)
+
+    def table(self) -> Rows:
+        """Rows for `pandas.DataFrame`, one per curve and working point. `share` is that of the optimal rejection."""
+        rows = []
+        for name, curve in self.items():
+            for point, row in zip(curve.points, curve.table(), strict=True):
+                share = curve.get("over_baseline", {}).get(point) or {}
+                ends = {f"share_{key}": share.get(key) for key in ("low", "high", "bound")}
+                rows.append({"curve": name, **row, "share": share.get("value"), **ends})
+        return rows
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw every curve on a matplotlib `Axes`, by default the current one, and return it."""
+        return self._plot_curves(ax, list(self))
+
+
 def gap(
     export: files.PathLike,
     *scores: Any,
@@ -103,17 +137,19 @@ def gap(
     label: str | None = None,
     tree: str | None = None,
     efficiencies: Sequence[float] = (0.3, 0.5),
-) -> dict[str, Any]:
-    """The curve of the surrogate's optimum, and of each of `scores` with its paired ratio to it and its `auc_gap`.
+) -> Gaps:
+    """How far your taggers are from the optimum on the generated jets of an export, where that optimum is known.
 
-    These are about the surrogate's own `jets`, at its `cap`. `trust` is the verdict on it as the real jets' stand-in.
+    Each tagger's curve has its paired ratio to the optimum's in `over_baseline`, and its `auc_gap`. These are about
+    the generated jets, at their `cap`. `trust` is the verdict on them as a stand-in for real jets.
 
     Args:
         export: the folder that `jetsurf.export` wrote.
         scores: files or arrays, with one score for each row of the export's test file.
         score, label, tree: for files, the columns and the table, where these are not plain.
+        efficiencies: the signal efficiencies at which rejections are quoted.
     """
-    return to_json(measure_gaps(export, scores, Choice(score=score, label=label, tree=tree), efficiencies))
+    return Gaps(to_json(measure_gaps(export, scores, Choice(score=score, label=label, tree=tree), efficiencies)))
 
 
 def _read(path: Path, truth: LabelledScores, choice: Choice) -> LabelledScores | OneClass:

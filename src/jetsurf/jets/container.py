@@ -2,16 +2,22 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from jetsurf.base.drawing import as_text, draw_jet, given_or_current
+from jetsurf.base.errors import JetsurfError
 from jetsurf.base.settings import whole_number
-from jetsurf.jets import caps, kinematics, units
+from jetsurf.jets import caps, kinematics, substructure, units
 from jetsurf.jets.arrange import arrange
 from jetsurf.jets.classes import UNLABELLED, class_index, merge_classes, parse_labels, translate_labels
 from jetsurf.jets.extras import parse_per_jet, shared_names
 from jetsurf.jets.identity import Origin, content_ids
+
+if TYPE_CHECKING:
+    import awkward
+    from matplotlib.axes import Axes
 
 
 class Jets:
@@ -99,16 +105,33 @@ class Jets:
 
     @property
     def mask(self) -> np.ndarray:
+        """Which slots hold a constituent, (jets, slots)."""
         return self.pt > 0
 
     @property
     def multiplicity(self) -> np.ndarray:
+        """The number of constituents of each jet."""
         return np.count_nonzero(self.pt, axis=1)
 
     @property
     def mass(self) -> np.ndarray:
-        """In GeV, from massless constituents."""
+        """Each jet's mass in GeV, from massless constituents."""
         return kinematics.mass(*self.columns)
+
+    @property
+    def tau21(self) -> np.ndarray:
+        """The N-subjettiness ratio τ₂/τ₁, with β = 1 about exclusive kT axes. NaN below two constituents."""
+        return substructure.subjettiness_ratios(self.columns)[0]
+
+    @property
+    def tau32(self) -> np.ndarray:
+        """The N-subjettiness ratio τ₃/τ₂, likewise. NaN below three constituents."""
+        return substructure.subjettiness_ratios(self.columns)[1]
+
+    @property
+    def d2(self) -> np.ndarray:
+        """The energy correlation ratio e₃/e₂³, with β = 1. NaN below two constituents."""
+        return substructure.d2(substructure.energy_flow(self.columns))
 
     @property
     def ids(self) -> np.ndarray:
@@ -126,6 +149,35 @@ class Jets:
 
     def __repr__(self) -> str:
         return f"<{len(self):,} jets, classes {self.counts}, cap {self.cap}>"
+
+    def to_awkward(self) -> "awkward.Array":
+        """A record per jet, without padding: lists `pt`, `deta` and `dphi`, any further columns, and `label`.
+
+        `label` is the class's name, and is there if the jets have classes.
+        """
+        import awkward
+
+        mask, counts = self.mask, self.multiplicity
+        lists = zip(("pt", "deta", "dphi", *self.features), self.columns_with(self.features), strict=True)
+        fields = [(name, awkward.unflatten(values[mask], counts)) for name, values in lists]
+        fields += self.per_jet.items()
+        if self.classes:
+            names = awkward.Array(self.classes)[self.label]
+            fields.append(("label", awkward.mask(names, self.label >= 0) if UNLABELLED in self.label else names))
+        if len(dict(fields)) < len(fields):
+            raise JetsurfError(f"two of the columns {', '.join(name for name, _ in fields)} share a name; rename one")
+        return awkward.Array(dict(fields))
+
+    def plot(self, ax: "Axes | None" = None, *, index: int = 0, **look: Any) -> "Axes":
+        """Draw one jet in η and φ on a matplotlib `Axes`, by default the current one, and return it.
+
+        A marker's area is its constituent's share of the pT. `look` goes to `Axes.scatter`, as in `color="red"`.
+        """
+        jet, ax = self[index], given_or_current(ax)
+        draw_jet(ax, *jet.columns, **look)
+        name = "" if jet.label[0] == UNLABELLED else f"{as_text(jet.classes[jet.label[0]])}: "
+        ax.set_title(f"{name}pT {kinematics.transverse_momentum(*jet.columns)[0]:.0f} GeV, mass {jet.mass[0]:.0f} GeV")
+        return ax
 
     def __getitem__(self, key: Any) -> Self:
         """Select by class name, index, slice, index array or boolean array."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from jetsurf.jets import Jets, kinematics
+from jetsurf.jets import kinematics
 
 # The connected graphs with up to four edges. A pair of digits is an edge.
 GRAPHS = (
@@ -24,14 +24,17 @@ PRODUCTS = [
 ]
 _PAIRS_AT_ONCE = 2**17
 
+Columns = tuple[np.ndarray, np.ndarray, np.ndarray]  # as `Jets.columns`
 
-def _in_batches(jets: Jets, width: int, compute: Callable[..., np.ndarray]) -> np.ndarray:
+
+def _in_batches(columns: Columns, width: int, compute: Callable[..., np.ndarray]) -> np.ndarray:
     """Run `compute` on float64 (pT, Δη, Δφ) of jets of one multiplicity at a time. Empty jets get NaN."""
-    result, counts = np.full((len(jets), width), np.nan), jets.multiplicity
+    counts = np.count_nonzero(columns[0], axis=1)
+    result = np.full((len(counts), width), np.nan)
     for count in np.unique(counts[counts > 0]):
         alike = np.flatnonzero(counts == count)
         for rows in np.array_split(alike, min(len(alike), 1 + len(alike) * count**2 // _PAIRS_AT_ONCE)):
-            result[rows] = compute(*(values[rows, :count].astype(np.float64) for values in jets.columns))
+            result[rows] = compute(*(values[rows, :count].astype(np.float64) for values in columns))
     return result
 
 
@@ -66,9 +69,9 @@ def _connected(pt: np.ndarray, eta: np.ndarray, phi: np.ndarray) -> np.ndarray:
     return np.stack([(z * term).sum(axis=1) for term in at_last_vertex], axis=1)
 
 
-def energy_flow(jets: Jets) -> np.ndarray:
+def energy_flow(columns: Columns) -> np.ndarray:
     """The 36 polynomials of degree up to 4, `GRAPHS` and then their `PRODUCTS`, with z = pT / jet pT as in JetNet."""
-    connected = _in_batches(jets, len(GRAPHS), _connected)
+    connected = _in_batches(columns, len(GRAPHS), _connected)
     return np.column_stack([connected, *(connected[:, factors].prod(axis=1) for factors in PRODUCTS)])
 
 
@@ -106,6 +109,12 @@ def _subjettiness(pt: np.ndarray, eta: np.ndarray, phi: np.ndarray) -> np.ndarra
     return taus / pt.sum(axis=1, keepdims=True)
 
 
-def subjettiness(jets: Jets) -> np.ndarray:
+def subjettiness(columns: Columns) -> np.ndarray:
     """τ₁, τ₂ and τ₃, (jets, 3), about exclusive kT axes in the E scheme, over the scalar sum of pT."""
-    return _in_batches(jets, 3, _subjettiness)
+    return _in_batches(columns, 3, _subjettiness)
+
+
+def subjettiness_ratios(columns: Columns) -> np.ndarray:
+    """τ21 and τ32, (2, jets). NaN where a jet has too few constituents."""
+    taus = subjettiness(columns)
+    return (taus[:, 1:] / np.where(taus[:, :2] > 0, taus[:, :2], np.nan)).T

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -13,11 +13,16 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from jetsurf.base import maxima
+from jetsurf.base.drawing import as_text, given_or_current
+from jetsurf.base.errors import JetsurfError
 from jetsurf.base.files import PathLike, as_path, digest
 from jetsurf.base.settings import Settings
 from jetsurf.base.version import __version__
 from jetsurf.models.code_hash import hash_class
 from jetsurf.models.storage import FORMAT, write_model
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Batch = dict[str, Tensor]
 _NO_WEIGHTS = torch.empty(0, dtype=torch.float64)
@@ -60,6 +65,32 @@ class Model(nn.Module):
         for name, model in wrapped.items():
             model.describe()  # refuses one that could not be stored
             self.add_module(name, model)
+
+    def __repr__(self) -> str:
+        parameters = sum(weights.numel() for weights in self.parameters())
+        return f"<{self.noun} {self.kind!r} of {', '.join(self.classes)}: cap {self.cap}, {parameters:,} parameters>"
+
+    # Not `table`, which would hide a user's layer of that name.
+    def loss_table(self) -> list[dict[str, Any]]:
+        """Rows for `pandas.DataFrame`: the training and the validation loss, by step and class."""
+        return [
+            {"step": entry["step"], "class": name, "train": entry["train"].get(name), "validation": loss}
+            for entry in self.record.get("history", ())
+            for name, loss in entry["validation"].items()
+        ]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the loss curves on a matplotlib `Axes`, by default the current one, and return it."""
+        if not (rows := [row for row in self.loss_table() if row["step"]]):  # the untrained loss would dwarf them
+            raise JetsurfError(f"this {self.kind} has no record of training, so no losses to draw")
+        ax = given_or_current(ax)
+        for number, name in enumerate(dict.fromkeys(row["class"] for row in rows)):
+            for split, dashes in (("train", ".--"), ("validation", ".-")):
+                steps, losses = np.array([(row["step"], row[split]) for row in rows if row["class"] == name], float).T
+                ax.plot(steps, losses, dashes, color=f"C{number}", label=as_text(f"{name}, {split}"))
+        ax.set(xlabel="Step", ylabel="Loss")
+        ax.legend()
+        return ax
 
     @classmethod
     def measure(cls, settings: Any, survey: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A number with its error."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,7 +17,7 @@ def sigmas(level: float) -> float:
     return float(ndtri((1 + level) / 2))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Estimate:
     """`value` with a 68% interval from `low` to `high`, of which `error` is half the width.
 
@@ -59,6 +60,24 @@ class Estimate:
 
     def __str__(self) -> str:
         return format_estimate(self)
+
+    def __repr__(self) -> str:
+        return f"<estimate {self}>"
+
+
+@dataclass(frozen=True)
+class Band:
+    """Values with their 68% intervals."""
+
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    @staticmethod
+    def of(estimates: Sequence[Estimate | None]) -> "Band":
+        """A bound is no point, so it leaves a NaN."""
+        rows = [(x.value, x.low, x.high) if x and not x.bound else (np.nan,) * 3 for x in estimates]
+        return Band(*np.array(rows).T)
 
 
 def format_estimate(estimate: Estimate | None, scale: float = 1, unit: str = "") -> str:

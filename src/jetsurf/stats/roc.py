@@ -8,37 +8,56 @@ jets measure the background's tail. Errors follow from each jet's influence on t
 """
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from scipy.special import betaincinv, expit, logit, ndtr
 
 from jetsurf.base.cautions import warn
+from jetsurf.base.drawing import draw_curve, given_or_current, label_roc
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.rows import are_labels_of
 from jetsurf.stats.calibration import check_calibration
-from jetsurf.stats.estimate import BOUND_LEVEL, ONE_SIGMA, Estimate, sigmas
+from jetsurf.stats.estimate import BOUND_LEVEL, ONE_SIGMA, Band, Estimate, sigmas
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Pair = tuple[np.ndarray, np.ndarray]  # a value per signal jet, and per background jet
 
+EFFICIENCIES = np.arange(10, 100) / 100  # along which a curve is stored and drawn
 _FEW_JETS = 10
 _CALIBRATED_JETS = 100_000  # at most, a side
 _SMALLEST_WEIGHT = 1e-150  # its square is still a float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Rejection(Estimate):
-    """1 / background efficiency at one working point."""
+    """1 / background efficiency at one working point, as `Curve.rejection` gives it.
 
-    efficiency: float = math.nan  # as reached; without ties, it is rounded up to a whole signal jet
+    Attributes:
+        value, low, high, error: the rejection, its interval, and half the width of its 68% interval.
+        bound: "lower" where no background jet passes. `value` is then a 95% lower limit.
+        efficiency: the signal efficiency that is reached. Without ties, it is rounded up to a whole signal jet.
+        threshold: the cut on the score.
+        jets: the background jets that pass, tied ones by their share. With ratio weights, the effective number.
+        lower_limit: the one-sided lower limit, at 95% confidence.
+        weighted: whether it rests on ratio weights, and not on counting.
+    """
+
+    efficiency: float = math.nan
     threshold: float = math.nan
-    jets: float = 0  # the background jets that pass, tied ones by their share; if ratio-weighted, the effective number
-    lower_limit: float = 1  # one-sided, at 95%
+    jets: float = 0
+    lower_limit: float = 1
     log_error: float = math.nan
-    weighted: bool = False  # with ratio weights
+    weighted: bool = False
+
+    def __repr__(self) -> str:
+        return f"<rejection {self} at efficiency {self.efficiency:.3g}>"
 
 
 @dataclass(frozen=True)
@@ -97,11 +116,36 @@ class Curve:
         self._signal = np.sort(scores[0])
         self._background = np.sort(scores[1])
 
+    def __repr__(self) -> str:
+        jets = f"{self.sizes[0]:,} signal and {self.sizes[1]:,} background jets"
+        method = "ratio-weighted" if self.weighted else "counted"
+        return f"<curve of {jets}, {method}: AUC {self.auc_estimate()}, R50 {self.rejection(0.5)}>"
+
+    def table(self, efficiencies: Sequence[float] = (0.3, 0.5, 0.8)) -> list[dict[str, Any]]:
+        """Rows for `pandas.DataFrame`: the rejection at each efficiency, with the fields of `Rejection`."""
+        fields = "low", "high", "bound", "lower_limit", "threshold", "jets", "weighted"
+        return [
+            {"efficiency": efficiency, "rejection": found.value} | {name: getattr(found, name) for name in fields}
+            for efficiency, found in zip(efficiencies, self.rejection(efficiencies), strict=True)
+        ]
+
+    def plot(self, ax: "Axes | None" = None, **look: Any) -> "Axes":
+        """Draw the rejection with its 68% band on a matplotlib `Axes`, by default the current one, and return it.
+
+        The curve ends where no background jet passes. `look` goes to `Axes.plot`, as in `label="mine"`.
+        """
+        ax, band = given_or_current(ax), Band.of(self.rejection(EFFICIENCIES))
+        draw_curve(ax, EFFICIENCIES, band.value, band.low, band.high, **look)
+        label_roc(ax)
+        return ax
+
     @property
     def weighted(self) -> bool:
+        """Whether the jets have ratio weights."""
         return self.log_ratio is not None
 
     def counted(self) -> "Curve":
+        """The same curve without ratio weights."""
         return self._counted if self.weighted else self
 
     @cached_property
@@ -179,12 +223,20 @@ class Curve:
         enough = total > _SMALLEST_WEIGHT and total**2 >= _FEW_JETS * (squares + self._unseen(cut) ** 2)
         return self if enough else self.counted()
 
-    def rejection(self, efficiency: float, level: float = ONE_SIGMA) -> Rejection:
+    @overload
+    def rejection(self, efficiency: float, level: float = ...) -> Rejection: ...
+
+    @overload
+    def rejection(self, efficiency: Iterable[float], level: float = ...) -> list[Rejection]: ...
+
+    def rejection(self, efficiency: Any, level: float = ONE_SIGMA) -> Rejection | list[Rejection]:
         """The background rejection at a signal efficiency, with a central interval of coverage `level`.
 
-        Where no background survives, the value is a 95% lower limit, and `bound` says so. A ratio-weighted curve
-        counts where its weights rest on fewer than ten jets, and `weighted` says so.
+        A list of efficiencies gives a list. Where no background survives, the value is a 95% lower limit, and `bound`
+        says so. A ratio-weighted curve counts where its weights rest on fewer than ten jets, and `weighted` says so.
         """
+        if np.iterable(efficiency):
+            return [self.rejection(float(each), level) for each in efficiency]
         if (reliable := self._reliable(efficiency)) is not self:
             return reliable.rejection(efficiency, level)
         cut, (signal, background) = self._cut(efficiency), self.sizes
