@@ -15,7 +15,7 @@ def rows(bench, size):
     settings = {"steps": 100, "batch": 32, "warmup": 10} if size == "paper" else {"steps": 300}
     folder, jets = bench.trained("particlenet", size, validation_jets=100, **settings), bench.test_jets()
     model, exact = jetsurf.load(folder), jetsurf.load(folder).double()
-    weaver, batch = as_weaver(model.network), model.encode(jets, None)
+    weaver, batch = as_weaver(model.network), model.with_features(model.encode(jets, None))
     inputs = batch["angles"].mT.contiguous(), batch["particle"].mT.contiguous(), batch["mask"][:, None]
 
     def log_odds(network, count):

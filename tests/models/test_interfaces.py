@@ -102,8 +102,7 @@ def test_a_tagger_of_your_own_needs_only_its_logits(jets, tmp_path):
 
         def __init__(self, settings, classes, statistics):
             super().__init__(settings, classes, statistics)
-            self.layer = torch.nn.LazyLinear(len(classes))
-            self.layer(self.inputs(jets[:1])["jet"])
+            self.layer = torch.nn.Linear(6, len(classes))
 
         def logits(self, batch):
             return self.layer(batch["jet"])

@@ -41,15 +41,15 @@ def add_model(kind, jets):
 
 
 def add_stopped_run():
-    settings, gradient = pinned("epic-fm", TINY["epic-fm"] | {"steps": 20}), Trainer.gradient
+    settings, take_step = pinned("epic-fm", TINY["epic-fm"] | {"steps": 20}), Trainer.take_step
 
     def stopping(trainer, step):
         if step == 9:
             os.kill(os.getpid(), signal.SIGTERM)
-        return gradient(trainer, step)
+        return take_step(trainer, step)
 
     whole = jetsurf.train("epic-fm", FOLDER / "training.parquet", **settings)
-    with mock.patch.object(Trainer, "gradient", stopping), suppress(SystemExit):
+    with mock.patch.object(Trainer, "take_step", stopping), suppress(SystemExit):
         jetsurf.train("epic-fm", FOLDER / "training.parquet", FOLDER / "stopped", **settings)
     shutil.rmtree(FOLDER / "stopped" / "spool")
     expected = {"settings": settings, "validation": whole.record["history"][-1]["validation"]}

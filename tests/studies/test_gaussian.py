@@ -55,13 +55,13 @@ def test_a_flow_at_rest_is_the_unit_gaussian_and_takes_no_jets():
 
 def test_training_on_points_resumes(tmp_path, monkeypatch):
     points = PointInput(("a", "b"), "key", lambda: np.random.default_rng(0).normal(1, size=(2, 200, 10)))
-    recipe, gradient, steps = Recipe.resolve(ToyFlow.kind, "small", TINY_FLOW), Trainer.gradient, []
+    recipe, take_step, steps = Recipe.resolve(ToyFlow.kind, "small", TINY_FLOW), Trainer.take_step, []
     whole = train_recipe(recipe, points, tmp_path / "whole", seed=0)
     assert (whole.record["training_jets"], whole.record["validation_jets"]) == (360, 40)
-    monkeypatch.setattr(Trainer, "gradient", lambda trainer, step: gradient(trainer, step) / (step != 4))
+    monkeypatch.setattr(Trainer, "take_step", lambda trainer, step: take_step(trainer, step) / (step != 4))
     with pytest.raises(ZeroDivisionError):
         train_recipe(recipe, points, tmp_path / "stopped", seed=0)
-    monkeypatch.setattr(Trainer, "gradient", lambda trainer, step: steps.append(step) or gradient(trainer, step))
+    monkeypatch.setattr(Trainer, "take_step", lambda trainer, step: steps.append(step) or take_step(trainer, step))
     assert_same_weights(train_recipe(recipe, points, tmp_path / "stopped", seed=0), whole)
     assert steps == [3, 4, 5]
 

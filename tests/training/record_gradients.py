@@ -20,10 +20,10 @@ from jetsurf.training.optimizers import Optimizers
 def record(out):
     step, gradients = Optimizers.step, []
 
-    def watched(optimizers, rate):
+    def watched(optimizers):
         groups = [group for member in optimizers.members.values() for group in member.param_groups]
         gradients.append(torch.cat([p.grad.flatten() for group in groups for p in group["params"]]))
-        step(optimizers, rate)
+        step(optimizers)
 
     Optimizers.step = watched
     for kind, tiny in TINY.items():

@@ -23,15 +23,15 @@ KEY = "network.output.0.weight"
 
 def at_step(monkeypatch, when, action):
     """Call `action(trainer)` once, just before a step."""
-    gradient = Trainer.gradient
+    take_step = Trainer.take_step
 
     def watched(trainer, step):
         if step == when:
-            monkeypatch.setattr(Trainer, "gradient", gradient)
+            monkeypatch.setattr(Trainer, "take_step", take_step)
             action(trainer)
-        return gradient(trainer, step)
+        return take_step(trainer, step)
 
-    monkeypatch.setattr(Trainer, "gradient", watched)
+    monkeypatch.setattr(Trainer, "take_step", watched)
 
 
 @pytest.mark.parametrize("kind", TINY)

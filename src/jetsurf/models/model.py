@@ -20,6 +20,7 @@ from jetsurf.base.settings import Settings
 from jetsurf.base.version import __version__
 from jetsurf.models.code_hash import hash_class
 from jetsurf.models.storage import FORMAT, write_model
+from jetsurf.nets.hardware import to_device
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -188,4 +189,4 @@ class Model(nn.Module):
             yield
 
     def tensor(self, values: np.ndarray) -> Tensor:
-        return torch.tensor(values, device=self.device, dtype=self.dtype if values.dtype.kind == "f" else None)
+        return to_device(torch.tensor(values, dtype=self.dtype if values.dtype.kind == "f" else None), self.device)

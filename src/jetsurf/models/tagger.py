@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from jetsurf.base.errors import JetsurfError
-from jetsurf.jets import Jets, kinematics
+from jetsurf.jets import Jets
 from jetsurf.jets.classes import choose_pair
 from jetsurf.models.model import Batch, ModelSettings
 from jetsurf.models.per_jet import per_jet
@@ -19,20 +19,27 @@ PARTICLE_FEATURES = 7
 JET_FEATURES = 6
 _LOG_PT = 2  # its place among the particle features
 _SURVEYED_JETS = 20_000
+_STANDARDISED = ("particle", "jet")
 
 
-def raw_features(jets: Jets) -> tuple[np.ndarray, np.ndarray]:
-    """Per constituent and per jet. All follow from pT, Δη and Δφ, which is all that the generators model."""
-    pt, deta, dphi = jets.columns
-    total = pt.sum(axis=1, keepdims=True, dtype=np.float64)
-    share = (pt / total).astype(np.float32)
-    log_pt, radius = np.log(np.where(jets.mask, pt, 1)), np.hypot(deta, dphi)
-    log_total = np.log(total).astype(np.float32)
-    particles = [deta, dphi, log_pt, log_pt - log_total, np.sqrt(share), radius, np.log(radius + 0.005)]
-    mass = kinematics.mass(pt, deta, dphi)
-    centroid = [np.arcsinh(100 * (share * angle).sum(axis=1, dtype=np.float64)) for angle in (deta, dphi)]
-    whole = [log_total[:, 0], np.arcsinh(mass / 100), np.log(mass + 1), jets.multiplicity, *centroid]
-    return np.stack(particles, axis=2), np.stack(whole, axis=1)
+def raw_features(constituents: Tensor) -> Batch:
+    """All follow from `constituents`, (jets, 3, slots) of pT, Δη and Δφ, which is all that the generators model."""
+    pt, deta, dphi = constituents.unbind(1)
+    mask, total = pt > 0, pt.sum(dim=1, keepdim=True)
+    share, log_pt, radius = pt / total, pt.where(mask, 1).log(), torch.hypot(deta, dphi)
+    particles = [deta, dphi, log_pt, log_pt - total.log(), share.sqrt(), radius, (radius + 0.005).log()]
+    exact_pt, eta, phi = constituents.double().unbind(1)  # the mass is a small difference of large numbers
+    sums = (exact_pt * torch.stack([eta.cosh(), phi.cos(), phi.sin(), eta.sinh(), eta, phi])).sum(dim=2)
+    mass = (sums[0].square() - sums[1:4].square().sum(dim=0)).clamp_min(0).sqrt()
+    centroid = (100 * sums[4:] / total[:, 0]).asinh()
+    whole = [total[:, 0].log(), (mass / 100).asinh(), mass.log1p(), mask.sum(dim=1), *centroid]
+    return {
+        "mask": mask,
+        "angles": torch.stack([deta, dphi], dim=2),
+        "points": torch.stack([share, deta, dphi], dim=1),
+        "particle": torch.stack(particles, dim=2),
+        "jet": torch.stack([values.to(pt.dtype) for values in whole], dim=1),
+    }
 
 
 def _spread(values: np.ndarray) -> list[list[float]]:
@@ -49,14 +56,17 @@ class Tagger(Trainable):
         super().__init__(settings, classes, statistics)
         if len(classes) < 2:
             raise JetsurfError(f"a tagger needs two classes or more, and the jets have only {classes[0]!r}")
+        for name in _STANDARDISED:
+            spread = statistics.get(f"{name}_spread", [[0.0], [1.0]])  # a kind may `measure` other things
+            self.register_buffer(f"{name}_spread", torch.tensor(spread), persistent=False)
 
     @classmethod
     def measure(cls, settings: Any, survey: Survey) -> dict[str, Any]:
         sample = survey.sample[:_SURVEYED_JETS]
-        particles, whole = raw_features(sample)
+        features = raw_features(torch.from_numpy(np.stack(sample.columns, axis=1)))
         return {
-            "particle_spread": _spread(particles[sample.mask]),
-            "jet_spread": _spread(whole),
+            "particle_spread": _spread(features["particle"].numpy()[sample.mask]),
+            "jet_spread": _spread(features["jet"].numpy()),
             "class_counts": survey.multiplicities.sum(axis=1).tolist(),
         }
 
@@ -68,17 +78,24 @@ class Tagger(Trainable):
         raise NotImplementedError
 
     def inputs(self, jets: Jets) -> Batch:
-        batch = {"mask": self.tensor(jets.mask), "angles": self.tensor(np.stack(jets.columns[1:], axis=2))}
-        for name, values in zip(("particle", "jet"), raw_features(jets), strict=True):
-            mean, deviation = self.tensor(np.array(self.statistics[f"{name}_spread"]))
-            batch[name] = (self.tensor(values) - mean) / deviation
-        return batch
+        """What goes up to the device."""
+        return {"constituents": self.tensor(np.stack(jets.columns, axis=1))}
+
+    def with_features(self, inputs: Batch) -> Batch:
+        """What `logits` gets. It is computed on the device."""
+        features = raw_features(inputs["constituents"])
+        for name in _STANDARDISED:
+            mean, deviation = self.get_buffer(f"{name}_spread")
+            features[name] = (features[name] - mean) / deviation
+        return features | inputs
 
     def encode(self, jets: Jets, rng: np.random.Generator) -> Batch:
-        return self.inputs(jets) | {"label": self.tensor(jets.label).long()}
+        return self.inputs(jets) | {"label": self.tensor(jets.label.astype(np.int64))}
 
     def loss(self, batch: Batch) -> Tensor:
-        return torch.nn.functional.cross_entropy(self.logits(batch), batch["label"], reduction="sum")
+        return torch.nn.functional.cross_entropy(
+            self.logits(self.with_features(batch)), batch["label"], reduction="sum"
+        )
 
     def score(self, jets: Jets, signal: str, background: str) -> np.ndarray:
         first, second = map(self.classes.index, choose_pair(self.classes, signal, background))
@@ -86,7 +103,7 @@ class Tagger(Trainable):
 
         def log_odds(batch: Jets) -> Tensor:
             with self.rounding():
-                logits = self.logits(self.inputs(batch))
+                logits = self.logits(self.with_features(self.inputs(batch)))
             return logits[:, first] - logits[:, second]
 
         # Without the training set's own odds, the score estimates the likelihood ratio.

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from torch import Tensor
@@ -24,6 +24,10 @@ class Trainable(Model, ABC):
 
     Its examples may be of any type; those of densities and taggers are `Jets`.
     """
+
+    # True if the shapes of a batch alone decide what `loss` runs, and it copies nothing from or to the host: no
+    # `torch.tensor`, `.item()` or boolean index. A GPU then replays each step as one CUDA graph.
+    static_shapes: ClassVar[bool] = False
 
     @abstractmethod
     def encode(self, examples: Any, rng: np.random.Generator, /) -> Batch:

@@ -4,9 +4,13 @@ import os
 import re
 
 import torch
+from torch import Tensor
 
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.progress import say
+
+_GPU_SHARE = 16  # so that a dozen processes can share a GPU
+_MOST_GPU_JETS = 2**15  # attention kernels take fewer than 2¹⁶
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -60,7 +64,26 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
 
 
-def batch_size(device: torch.device, floats_per_jet: int, cpu_floats: int = 2**20) -> int:
-    """Jets at once: on a CPU what keeps the largest tensor near its cache, on a GPU what keeps it busy."""
-    floats = torch.cuda.get_device_properties(device).total_memory // 256 if device.type == "cuda" else cpu_floats
-    return max(1, floats // floats_per_jet)
+def batch_size(device: torch.device, floats_per_jet: int, cpu_floats: int = 2**20, copies: int = 10) -> int:
+    """Jets at once: on a CPU what keeps the largest tensor near its cache, on a GPU what keeps it busy.
+
+    There, `copies` of that tensor must fit into a share of the memory, and into half of what is free.
+    """
+    if device.type != "cuda":
+        return max(1, cpu_floats // floats_per_jet)
+    free, total = torch.cuda.mem_get_info(device)
+    room = min(total // _GPU_SHARE, (free + torch.cuda.memory_reserved(device)) // 2)
+    return max(1, min(_MOST_GPU_JETS, room // (4 * copies * floats_per_jet)))
+
+
+def to_device(values: Tensor, device: torch.device) -> Tensor:
+    """From pinned memory, so that the host need not wait for the GPU."""
+    return values.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values
+
+
+def to_host(*tensors: Tensor) -> list[Tensor]:
+    """Wait for the GPU once, and not for each tensor."""
+    copies = [tensor.to("cpu", non_blocking=True) for tensor in tensors]
+    for device in {tensor.device for tensor in tensors if tensor.is_cuda}:
+        torch.cuda.synchronize(device)
+    return copies

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from jetsurf.nets.hardware import has_fast_bfloat16
 
@@ -11,6 +12,8 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cp
 _ONEDNN_DTYPES = (torch.float32, torch.bfloat16) if has_fast_bfloat16(torch.device("cpu")) else (torch.float32,)
 _LEAST_ONEDNN_PRODUCTS = 2**22
 _LEAST_STEP_FLOATS = 2**13
+# Not cuDNN's, which makes a plan for every new shape.
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = False) -> Tensor:
@@ -41,7 +44,8 @@ class Linear(nn.Linear):
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool, dropout: float) -> Tensor:
     """Scaled dot-product attention. `mask` is boolean, or a bias to add."""
     if not (query.is_cpu and query.requires_grad):
-        return nn.functional.scaled_dot_product_attention(query, key, value, mask, dropout, causal)
+        with sdpa_kernel(_ATTENTION_KERNELS):
+            return nn.functional.scaled_dot_product_attention(query, key, value, mask, dropout, causal)
     # On a CPU, the fused kernel's backward pass is ten times slower than these products for jet-sized inputs.
     if causal:
         mask = torch.ones(query.shape[2], key.shape[2], dtype=torch.bool).tril()

@@ -3,13 +3,13 @@
 import math
 import time
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 
 from jetsurf.base.cautions import warn
 from jetsurf.base.errors import DivergenceError, reading
@@ -17,19 +17,21 @@ from jetsurf.base.progress import Update, progress, say
 from jetsurf.base.seeds import derive_seed, generator
 from jetsurf.models import storage
 from jetsurf.models.trainable import Trainable
-from jetsurf.nets.hardware import has_fast_bfloat16
+from jetsurf.nets.hardware import to_host
 from jetsurf.training import curves
 from jetsurf.training.averaging import Average
 from jetsurf.training.examples import Examples
 from jetsurf.training.inputs import TrainingSet
-from jetsurf.training.optimizers import Optimizers
 from jetsurf.training.processes import Processes
 from jetsurf.training.settings import STEADY_SHARE, TrainingSettings
 from jetsurf.training.signals import deferring_signals
+from jetsurf.training.steps import Steps
 
 _BLOW_UP = 1000  # a batch this many times worse than the untrained model has diverged, finite or not
 _PLATEAU_CUT = 0.1
 _MEASURED_TRAINING_EXAMPLES = 50_000
+_GPU_STEPS_PER_CHECK = 32  # reading a loss makes the host wait for the GPU
+_GPU_VALIDATION_BATCHES = 4  # at once, since they need no memory for gradients
 
 
 class _StoppedError(Exception):
@@ -64,10 +66,8 @@ class Trainer:
     tensorboard: bool
 
     def __post_init__(self) -> None:
-        settings, device, self.batches = self.settings, self.model.device, self.examples.batches
-        self.mixed = settings.precision == "bfloat16" or (settings.precision == "auto" and has_fast_bfloat16(device))
-        self.optimizers = Optimizers(self.model, settings)
-        self.parameters = list(self.model.parameters())
+        settings, self.batches = self.settings, self.examples.batches
+        self.steps, self.on_gpu = Steps(self.model, settings, self.processes), self.model.device.type == "cuda"
         self.checkpoint = self.folder / storage.CHECKPOINT
         self.best: dict[str, torch.Tensor] = {}
         self.average = Average(self.model, settings.average)
@@ -79,28 +79,19 @@ class Trainer:
             warn("These jets are not mirror-symmetric, so they are trained on without reflections.")
         if self.processes.on_rank_zero(self.checkpoint.exists):
             self._restore()
-        self.replica: nn.Module = self.model
-        if self.processes.size > 1:
-            self.replica = nn.parallel.DistributedDataParallel(
-                self.model, find_unused_parameters=len(self.model.parts()) > 1
-            )
 
-    def gradient(self, step: int) -> float:
-        """Leave the gradient of one batch's mean loss in the model, and return this process's share of the loss."""
+    def take_step(self, step: int) -> torch.Tensor:
+        """Update the weights with one batch, and return this process's share of its loss."""
         examples, rng = self.batches[step], generator(self.seed, "step", step)
         if self.examples.reflect:
             examples = self.examples.reflect(examples, rng)
-        batch = self.model.encode(examples, rng)
-        share = {name: values[self.processes.rank :: self.processes.size] for name, values in batch.items()}
-        _seed_dropout(self.model.device, derive_seed(self.seed, "dropout", step, self.processes.rank))
-        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.mixed):
-            loss = self.replica(share) / len(examples)
-        (loss * self.processes.size).backward()  # DistributedDataParallel averages over processes
-        return loss.item()
+        _seed_dropout(self.steps.device, derive_seed(self.seed, "dropout", step, self.processes.rank))
+        return self.steps.take(examples, rng, self._rate())
 
     def run(self) -> None:
         """Train until the budget is spent or validation stalls, and leave the best weights in the model."""
         with (
+            closing(self.steps),
             deferring_signals() as self.request,
             progress(f"training {self.model.kind}", 1, self._share_done()) as update,
         ):
@@ -126,18 +117,15 @@ class Trainer:
             if position.step:
                 self._save()
         while not self._finished():
-            loss = self.gradient(position.step)
-            norm = nn.utils.clip_grad_norm_(self.parameters, self.settings.clip, foreach=True).item()
+            first, losses = position.step, self._steps_until_check()
             now = time.monotonic()
             overdue = now - saved >= 60 * self.checkpoint_minutes
             # Every process acts on rank 0's clock, and on anyone's signal.
-            loss, position.seconds, overdue, stopping = self.processes.sum(  # type: ignore[assignment]
-                loss, self.processes.is_rank_zero * (now - started), overdue, self.request.signal
+            *losses, position.seconds, overdue, stopping = self.processes.sum(  # type: ignore[assignment]
+                *losses, self.processes.is_rank_zero * (now - started), overdue, self.request.signal
             )
-            self._check(loss if math.isfinite(norm) else math.nan)
-            self.optimizers.step(self._rate())
-            position.step += 1
-            self.average.update(position.step)
+            for step, loss in enumerate(losses, first):
+                self._check(loss, step)
             steady = STEADY_SHARE[self.settings.schedule]
             if position.total is None and minutes and position.seconds >= steady * 60 * minutes:
                 position.total = position.step * round(1 / steady)
@@ -149,7 +137,17 @@ class Trainer:
             if validating or overdue or position.step == 1:
                 self._save()
                 saved = time.monotonic()
-            self._report(update, loss)
+            self._report(update, float(np.mean(losses)))
+
+    def _steps_until_check(self) -> list[float]:
+        """Take some steps, and read their losses at once. No validation or checkpoint falls between them."""
+        position, losses = self.position, []
+        while True:
+            losses.append(self.take_step(position.step))
+            position.step += 1
+            self.average.update(position.step)
+            if not self.on_gpu or position.step % _GPU_STEPS_PER_CHECK == 1 or self._validation_due():
+                return torch.stack(losses).tolist()
 
     def _validation_due(self) -> bool:
         step, history = self.position.step, self.position.history
@@ -159,7 +157,7 @@ class Trainer:
     def _explain_untrained(self) -> None:
         """A model that has diverged is worse on its training jets too. One that has overfitted is better there."""
         first, last = (_mean(self.position.history[index]["train"]) for index in (0, -1))
-        self._check(last, blow_up=1)
+        self._check(last, self.position.step, blow_up=1)
         cause = "overfitted: only its training loss fell" if last < first else "learned nothing"
         warn(
             f"The {self.model.kind} {cause}. No step lowered the validation loss, so the model keeps untrained weights."
@@ -172,7 +170,7 @@ class Trainer:
             "steps_done": position.step,
             "best_step": position.best_step,
             "seconds": position.seconds,
-            "precision": "bfloat16" if self.mixed else "float32",
+            "precision": "bfloat16" if self.steps.mixed else "float32",
             "device": self.model.device.type,
             "processes": self.processes.size,
             "training_jets": self.batches.rows.count,
@@ -195,18 +193,16 @@ class Trainer:
         validation = _mean(self.position.history[-1]["validation"])
         update(self._share_done(), f"step {self.position.step:,}, loss {loss:.4g}, validation {validation:.4g}")
 
-    def _check(self, loss: float, blow_up: float = _BLOW_UP) -> None:
+    def _check(self, loss: float, step: int, blow_up: float = _BLOW_UP) -> None:
         untrained = max(map(abs, self.position.history[0]["validation"].values())) if self.position.history else loss
         if not math.isfinite(loss) or loss > blow_up * (1.5 * abs(untrained) + 0.5):
-            kept = f". The last good weights are in {self.checkpoint}" if self.position.step else ""
-            raise DivergenceError(
-                f"the loss diverged to {loss:.3g} at step {self.position.step:,}; try a lower learning_rate{kept}"
-            )
+            kept = f". The last good weights are in {self.checkpoint}" if step else ""
+            raise DivergenceError(f"the loss diverged to {loss:.3g} at step {step:,}; try a lower learning_rate{kept}")
 
     def _mean_losses(self, batches: Iterable[Examples]) -> dict[str, float]:
         """Per class, in float32, without dropout, and with the same noise every time."""
         classes = self.model.classes
-        sums = np.zeros((2, len(classes)))
+        sums, counts = torch.zeros(len(classes), dtype=torch.float64, device=self.steps.device), np.zeros(len(classes))
         for index, examples in enumerate(batches):
             if index % self.processes.size == 0 and any(self.processes.sum(self.request.signal)):
                 raise _StoppedError
@@ -214,13 +210,15 @@ class Trainer:
                 for label in np.unique(examples.label).tolist():
                     own = examples[examples.label == label]
                     batch = self.model.encode(own, generator(self.seed, "validation", index, label))
-                    sums[:, label] += self.model.loss(batch).item(), len(own)
-        totals, counts = np.reshape(self.processes.sum(*sums.ravel()), sums.shape)
+                    sums[label].add_(self.model.loss(batch))
+                    counts[label] += len(own)
+        totals, counts = np.reshape(self.processes.sum(*sums.tolist(), *counts), (2, -1))
         return {name: total / count for name, total, count in zip(classes, totals, counts, strict=True) if count}
 
     def _validate(self) -> None:
         """The position changes only after the last batch, so a validation that is cut short can be done again."""
-        position, size, sample = self.position, self.batches.size, self.measured_examples
+        position, sample = self.position, self.measured_examples
+        size = self.batches.size * (_GPU_VALIDATION_BATCHES if self.on_gpu else 1)
         self.model.eval()
         with torch.no_grad(), self.average.in_use():
             weights = {name: values.clone() for name, values in self.model.state_dict().items()}
@@ -228,7 +226,7 @@ class Trainer:
             train = self._mean_losses(sample[start : start + size] for start in range(0, len(sample), size))
         self.model.train()
         # Overfitting raises the validation loss without limit, so that need only be finite.
-        self._check(_mean(train) if math.isfinite(_mean(validation)) else _mean(validation))
+        self._check(_mean(train) if math.isfinite(_mean(validation)) else _mean(validation), position.step)
         position.stale += 1
         for prefix, labels in self.model.parts().items():
             # Weighted as in training, or a tagger that has learned its classes' odds would seem to have lost.
@@ -251,7 +249,9 @@ class Trainer:
             groups = {"weights": self.model.state_dict(), "best": self.best, "average": self.average.weights}
             tensors = {f"{group}/{name}": value for group, named in groups.items() for name, value in named.items()}
             description = self.model.describe() | {"position": asdict(self.position)}
-            storage.write_tensors(self.checkpoint, tensors | self.optimizers.tensors(), description)
+            tensors |= self.steps.optimizers.tensors()
+            on_host = dict(zip(tensors, to_host(*tensors.values()), strict=True))
+            storage.write_tensors(self.checkpoint, on_host, description)
             curves.write_lines(self.folder, self.position.history)
             if self.tensorboard:
                 curves.write_tensorboard(self.folder, self.position.history)
@@ -264,7 +264,7 @@ class Trainer:
             self.model.load_state_dict(groups["weights"])
             self.best, self.position = groups["best"], Position(**description["position"])
             if self.position.step:  # the optimisers have no state before
-                self.optimizers.restore(groups)
+                self.steps.optimizers.restore(groups)
             if self.settings.average:
                 self.average.restore(groups["average"])
         say(f"Going on from step {self.position.step:,}.")

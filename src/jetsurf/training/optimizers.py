@@ -1,5 +1,7 @@
 """Adam, or Muon for the hidden matrices with Adam for the rest."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -8,6 +10,7 @@ from jetsurf.training.settings import TrainingSettings
 
 _NARROWEST_MUON_MATRIX = 8
 _MOMENTUM = 0.95
+_ALIGNMENT = 8  # of the sizes that matrix units take
 
 
 class Muon(torch.optim.Optimizer):
@@ -26,19 +29,37 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
-        for shape, matrices in self.by_shape.items():
+        directions = []
+        for matrices in self.by_shape.values():
             gradients = torch.stack([torch.zeros_like(m) if m.grad is None else m.grad for m in matrices])
             state = self.state[matrices[0]]
-            momentum = state.setdefault("momentum", torch.zeros_like(gradients)).lerp_(gradients, 1 - _MOMENTUM)
-            updates = _orthogonalise(gradients.lerp_(momentum, _MOMENTUM).to(self.dtype)).to(gradients.dtype)
-            for matrix, update in zip(matrices, updates * (0.2 * max(shape) ** 0.5), strict=True):
-                matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
+            if "momentum" not in state:
+                state["momentum"] = torch.zeros_like(gradients)
+            directions.append(gradients.lerp_(state["momentum"].lerp_(gradients, 1 - _MOMENTUM), _MOMENTUM))
+        # A CPU is bound by its products, and a GPU by the number of its kernels.
+        for stacks in [directions] if directions[0].is_cuda else [[stack] for stack in directions]:
+            _orthogonalise_together(stacks, self.dtype)
+        torch._foreach_mul_(directions, [0.2 * max(shape) ** 0.5 for shape in self.by_shape])
+        torch._foreach_mul_(directions, group["lr"])
+        weights = [matrix for matrices in self.by_shape.values() for matrix in matrices]
+        torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+        torch._foreach_sub_(weights, [update for stack in directions for update in stack])
+
+
+def _orthogonalise_together(stacks: list[Tensor], dtype: torch.dtype) -> None:
+    """In place. Rows and columns of zeros stay zero, so matrices of any shapes can be padded into one stack."""
+    wide = [stack.mT if stack.shape[1] > stack.shape[2] else stack for stack in stacks]
+    shape = [_ALIGNMENT * math.ceil(max(stack.shape[axis] for stack in wide) / _ALIGNMENT) for axis in (1, 2)]
+    counts = [len(stack) for stack in wide]
+    padded = wide[0].new_zeros(sum(counts), *shape, dtype=dtype)
+    for stack, place in zip(wide, padded.split(counts), strict=True):
+        place[:, : stack.shape[1], : stack.shape[2]] = stack
+    for stack, place in zip(wide, _orthogonalise(padded).split(counts), strict=True):
+        stack.copy_(place[:, : stack.shape[1], : stack.shape[2]])
 
 
 def _orthogonalise(x: Tensor) -> Tensor:
-    """Five Newton-Schulz steps, which bring all singular values near 1."""
-    if x.shape[1] > x.shape[2]:
-        return _orthogonalise(x.mT.contiguous()).mT
+    """Five Newton-Schulz steps, which bring all singular values of wide matrices near 1."""
     x = x / x.norm(dim=(1, 2), keepdim=True).clamp_min(1e-7)
     for _ in range(5):
         gram = x @ x.mT
@@ -55,16 +76,20 @@ class Optimizers:
         plain = [m for m in matrices if all(m is not other for other in orthogonalised)]
         rest = [p for p in model.parameters() if all(p is not matrix for matrix in matrices)]
         groups = [{"params": plain, "weight_decay": settings.weight_decay}, {"params": rest, "weight_decay": 0}]
+        # A tensor, so that a captured step reads its new value.
+        self.rate = torch.zeros((), device=next(model.parameters()).device)
         self.members: dict[str, torch.optim.Optimizer] = {}
         if any(p.requires_grad for p in plain + rest):
             self.members["adam"] = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
         if orthogonalised:
             self.members["muon"] = Muon(orthogonalised, settings.weight_decay)
 
-    def step(self, rate: float) -> None:
+    def step(self) -> None:
+        # Fused Adam works alike either way, but complains unless this flag says whether it is being captured.
+        capturing = self.rate.is_cuda and torch.cuda.is_current_stream_capturing()
         for member in self.members.values():
             for group in member.param_groups:
-                group["lr"] = rate
+                group.update(lr=self.rate, capturable=capturing)
             member.step()
             member.zero_grad()
 

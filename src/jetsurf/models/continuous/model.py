@@ -39,6 +39,7 @@ class Continuous(Density, Trainable):
     """
 
     kind = "continuous"
+    static_shapes = True
     Settings = ContinuousSettings
     settings: ContinuousSettings
     adjustable = ("mirrored",)
@@ -149,7 +150,7 @@ class Continuous(Density, Trainable):
         return torch.stack(images).logsumexp(dim=0) - math.log(len(images)) + torch.from_numpy(of_count)
 
     def sampling_batch(self) -> int:
-        return batch_size(self.device, 2 * self.settings.layers * self.settings.width * self.cap, cpu_floats=2**25)
+        return batch_size(self.device, 2 * self.settings.layers * self.settings.width * self.cap, 2**25, copies=2)
 
     def scoring_batch(self) -> int:
         return batch_size(self.device, self.cap * max(self.settings.feedforward, self.settings.heads * self.cap))

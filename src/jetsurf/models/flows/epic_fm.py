@@ -21,6 +21,7 @@ class EpicSettings(FlowSettings, RoundingSettings):
 
 class EpicFm(Flow):
     kind = "epic-fm"
+    static_shapes = True
     Settings = EpicSettings
     settings: EpicSettings
     adjustable = (*Flow.adjustable, "inference")

@@ -22,6 +22,7 @@ _TRAINING = {name: value for name, value in EpicFm.presets["small"].items() if n
 
 class TransformerFm(Flow):
     kind = "transformer-fm"
+    static_shapes = True
     Settings = TransformerFmSettings
     settings: TransformerFmSettings
     presets: ClassVar = {

@@ -15,8 +15,8 @@ _FLOOR = 1e-6  # of ΔR²
 def _surroundings(points: Tensor, squared: Tensor) -> Tensor:
     """Of each constituent, (jets, slots, features), scaled to a spread of about one."""
     share, eta, phi = points.unbind(1)
-    crowds = crowding(squared, points, points, torch.ones_like(share)).unflatten(2, (-1, 3))
-    crowds = (crowds - crowds.new_tensor([1.3, -3, -1])) / crowds.new_tensor([0.8, 1.8, 1])
+    count, pt, offset = crowding(squared, points, points, torch.ones_like(share)).unflatten(2, (-1, 3)).unbind(3)
+    crowds = torch.stack([(count - 1.3) / 0.8, (pt + 3) / 1.8, offset + 1], dim=3)
     # Coordinates along the jet's long and short axes, each pointing the way of the third moment.
     xx, yy, xy = ((share * moment).sum(dim=1, keepdim=True) for moment in (eta * eta, phi * phi, eta * phi))
     turn = torch.atan2(2 * xy, xx - yy) / 2

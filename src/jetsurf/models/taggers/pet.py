@@ -22,6 +22,7 @@ class PetSettings(TransformerSettings):
 
 class PetTagger(Tagger):
     kind = "pet"
+    static_shapes = True
     Settings = PetSettings
     settings: PetSettings
     presets: ClassVar = {

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-import numpy as np
 from pydantic import Field
 from torch import Tensor
 
-from jetsurf.jets import Jets
 from jetsurf.models.model import Batch, ModelSettings
 from jetsurf.models.tagger import JET_FEATURES, PARTICLE_FEATURES, Tagger
 from jetsurf.models.taggers.crowd_network import CrowdNet
@@ -23,6 +21,7 @@ class QuickTaggerSettings(ModelSettings):
 
 class QuickTagger(Tagger):
     kind = "tagger"
+    static_shapes = True
     Settings = QuickTaggerSettings
     settings: QuickTaggerSettings
     presets: ClassVar = {
@@ -58,10 +57,6 @@ class QuickTagger(Tagger):
     @classmethod
     def rough_size(cls, settings: QuickTaggerSettings, classes: int) -> int:
         return settings.width**2 * (16 + 12 * settings.layers + 3 * settings.edge_layers)
-
-    def inputs(self, jets: Jets) -> Batch:
-        share = jets.pt / jets.pt.sum(axis=1, keepdims=True, dtype=np.float64)
-        return super().inputs(jets) | {"points": self.tensor(np.stack([share, jets.deta, jets.dphi], axis=1))}
 
     def logits(self, batch: Batch) -> Tensor:
         return self.network(batch["points"], batch["particle"], batch["jet"], batch["mask"])
