@@ -11,6 +11,8 @@ from datetime import timedelta
 Update = Callable[..., None]
 _SECONDS_BETWEEN_LINES = 30
 _busy = ContextVar("busy", default=False)
+_send: ContextVar[Callable[..., None] | None] = ContextVar("send", default=None)
+_SECONDS_BETWEEN_MESSAGES = 1
 
 
 def _silent() -> bool:
@@ -18,8 +20,20 @@ def _silent() -> bool:
 
 
 def say(message: str) -> None:
-    if not _silent():
+    if send := _send.get():
+        send("said", message)
+    elif not _silent():
         print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def sent_to(send: Callable[..., None]) -> Iterator[None]:
+    """Show nothing within the block, but call `send("said", message)` and `send("progress", (share, note))`."""
+    token = _send.set(send)
+    try:
+        yield
+    finally:
+        _send.reset(token)
 
 
 @contextmanager
@@ -30,10 +44,23 @@ def progress(title: str, total: float, start: float = 0) -> Iterator[Update]:
         return
     token = _busy.set(True)
     try:
-        with (_bar if sys.stderr.isatty() else _lines)(title, total, start) as update:
+        with (_sent if _send.get() else _bar if sys.stderr.isatty() else _lines)(title, total, start) as update:
             yield update
     finally:
         _busy.reset(token)
+
+
+@contextmanager
+def _sent(title: str, total: float, start: float) -> Iterator[Update]:
+    send, last = _send.get(), time.monotonic()
+
+    def update(done: float, note: str = "") -> None:
+        nonlocal last
+        if send and time.monotonic() - last >= _SECONDS_BETWEEN_MESSAGES:
+            last = time.monotonic()
+            send("progress", (done / total, note))
+
+    yield update
 
 
 @contextmanager

@@ -130,7 +130,7 @@ def export(
     if not isinstance(density := model, Density):
         raise JetsurfError(f"{model.kind} is a {model.noun}, and cannot sample")
     stages = Stages(choose_pair(density.classes, signal, background), whole_number(seed, "seed", 0), device)
-    with open_store(files.as_path(out), device, studies) as store:
+    with open_store(files.as_path(out), device, studies, side_by_side=False) as store:
         return _write_export(
             Surrogate(stages, Lazy("surrogate", lambda: density), *counts),
             None if isinstance(density, Truth) else trust,

@@ -13,8 +13,9 @@ from jetsurf.evaluation.ratio import RatioChecks
 from jetsurf.evaluation.serialising import INLINE, NOT_STORED, UNLESS_NONE, WorkingPoint, to_json
 from jetsurf.evaluation.verdict import StoredVerdict, Trust, Windows
 from jetsurf.models.trainable import Trainable
+from jetsurf.pipeline.machine import Machine
 from jetsurf.pipeline.stages import training_id
-from jetsurf.pipeline.store import Machine, StageRecord
+from jetsurf.pipeline.store import StageRecord
 from jetsurf.stats.conditions import Check
 
 RESULTS, FORMAT = "results.json", 2

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from jetsurf.pipeline.execution import Execution
 from jetsurf.pipeline.store import Job, Stage, Store
 
 T = TypeVar("T", covariant=True)
@@ -46,7 +47,11 @@ class Graph:
         read: Callable[[Path], Other],
         *inputs: Lazy[Any],
     ) -> Lazy[Other]:
-        """The output of a new stage, under a `name`. `job` may use the values of the `inputs`, and of nothing else."""
+        """The output of a new stage, under a `name`. `job` may use the values of the `inputs`, and of nothing else.
+
+        It may run in a worker process, so all that it makes must go into its output. Declaring a stage must not start
+        CUDA, or no worker can: read a model onto a device only within a `Lazy`.
+        """
         assert stage_id not in self.stages, f"two stages have the id {stage_id}"
         output = Lazy(name, lambda: read(self._outputs[stage_id]), *inputs)
         self.stages[stage_id], self._work[stage_id] = Stage(stage_id, title, output.needs), (job, inputs)
@@ -54,7 +59,9 @@ class Graph:
         return output
 
     def run(self, store: Store) -> None:
-        for stage in self.stages.values():
-            job, inputs = self._work[stage.id]
-            _ = [each.value for each in inputs]  # in all processes, though a job may run in one
-            self._outputs[stage.id] = store.obtain(stage, job())
+        Execution(self.stages, self._job, self._outputs, store).run()
+
+    def _job(self, stage_id: str) -> Job:
+        job, inputs = self._work[stage_id]
+        _ = [each.value for each in inputs]  # in all of torchrun's processes, though a job may run in one
+        return job()

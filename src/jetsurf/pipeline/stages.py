@@ -1,7 +1,9 @@
 """The kinds of stage that studies are made of. Each method declares one, and gives its output as a `Lazy`."""
 
+import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +19,9 @@ from jetsurf.io.writing import write
 from jetsurf.jets import Jets
 from jetsurf.models.density import Density
 from jetsurf.models.loading import load
+from jetsurf.models.model import Model
 from jetsurf.models.scorer import Scorer
+from jetsurf.models.storage import DESCRIPTION, read_model
 from jetsurf.models.trainable import Trainable
 from jetsurf.pipeline.graph import Graph, Lazy
 from jetsurf.pipeline.sampling import sample_to_file
@@ -64,6 +68,11 @@ def _read_arrays(path: Path) -> Arrays:
         return dict(stored)
 
 
+def _verify_model(folder: Path) -> None:
+    if (folder / DESCRIPTION).exists():
+        read_model(folder)
+
+
 @dataclass(frozen=True)
 class Stages:
     pair: tuple[str, str]  # signal, background
@@ -89,6 +98,11 @@ class Stages:
 
     def _read_jets(self, path: Path) -> Sample:
         return Sample(stream(path), self.processes.on_rank_zero(lambda: files.digest_file(path)))
+
+    def _read_model(self, kind: type, folder: Path) -> Any:
+        model = load(folder, device=self.device)
+        assert isinstance(model, kind)
+        return model
 
     def select(
         self, name: str, title: str, key: Callable[[], object], choose: Callable[[], Jets], *inputs: Lazy[Any]
@@ -117,13 +131,31 @@ class Stages:
             inputs = {"recipe": recipe.changed(), "jets": sample.value.key, "seed": seed}
             return Job(recipe.kind.kind, inputs, "model", make, read_through)
 
-        def read(folder: Path) -> Any:
-            model = load(folder, device=self.device)
-            assert isinstance(model, kind)
-            return model
-
+        read = partial(self._read_model, kind)
         model = self.models[name] = self.graph.add(training_id(name), f"Train the {name}", name, job, read, sample)
         return model
+
+    def build(
+        self,
+        name: str,
+        title: str,
+        key: Callable[[], object],
+        make_model: Callable[[], Model],
+        kind: type[Kind],
+        *inputs: Lazy[Any],
+    ) -> Lazy[Kind]:
+        """A model that one process makes without training, such as one that wraps others."""
+
+        def save(out: Path) -> None:
+            shutil.rmtree(out, ignore_errors=True)  # of a run that ended before it could record the stage
+            make_model().save(out)
+
+        def job() -> Job:
+            return Job(
+                "build", key(), "model", lambda out: self.processes.on_rank_zero(lambda: save(out)), _verify_model
+            )
+
+        return self.graph.add(f"build/{name}", title, name, job, partial(self._read_model, kind), *inputs)
 
     def sample(
         self,

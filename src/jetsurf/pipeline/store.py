@@ -1,23 +1,17 @@
 """A study's folder: one subfolder per stage, named after everything that the stage depends on."""
 
-import os
-import platform
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from importlib.metadata import version
 from pathlib import Path
-
-import torch
 
 from jetsurf.base import cautions, files
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.progress import say
-from jetsurf.base.version import __version__
 from jetsurf.models.storage import DESCRIPTION
-from jetsurf.nets.hardware import announce_device, choose_device
+from jetsurf.pipeline.machine import Machine, Workers
 from jetsurf.training.processes import Processes
 
 FORMAT = 1
@@ -48,25 +42,9 @@ class Job:
     make: Callable[[Path], object]
     read_through: Callable[[Path], object]  # fails on a damaged output, finished or not
 
-
-@dataclass(frozen=True)
-class Machine:
-    versions: Mapping[str, str]
-    hardware: Mapping[str, str | int | None]
-
-    @staticmethod
-    def describe(device: torch.device, processes: Processes) -> "Machine":
-        on_gpu = device.type == "cuda"
-        name = torch.cuda.get_device_name(device) if on_gpu else torch.cpu.get_capabilities().get("cpu_name")
-        libraries = {name: version(name) for name in ("torch", "numpy", "scipy")}
-        hardware = {
-            "device": name or platform.machine(),
-            "cores": os.cpu_count(),
-            "threads": torch.get_num_threads(),
-            "processes": processes.size,
-            "system": f"{platform.system()} {platform.machine()}",
-        }
-        return Machine({"jetsurf": __version__, "python": platform.python_version(), **libraries}, hardware)
+    @property
+    def folder(self) -> str:
+        return f"{self.kind}-{files.digest(REVISION, self.kind, self.inputs)[:16]}"
 
 
 @dataclass(frozen=True)
@@ -81,14 +59,14 @@ class StageRecord(Machine):
 
 
 class Store:
-    def __init__(self, folder: Path, processes: Processes, machine: Machine, others: Sequence[Path] = ()) -> None:
-        self.folder, self.processes, self.machine = folder, processes, machine
+    def __init__(self, folder: Path, processes: Processes, workers: Workers, others: Sequence[Path] = ()) -> None:
+        self.folder, self.processes, self.workers, self.machine = folder, processes, workers, workers.machine
         self.others = others  # studies whose finished stages may be copied
         self.records: dict[str, StageRecord] = {}  # those of this run, by title
 
-    def obtain(self, stage: Stage, job: Job) -> Path:
-        """The path of a stage's output, which is made unless it is there and whole."""
-        folder = self.folder / "stages" / f"{job.kind}-{files.digest(REVISION, job.kind, job.inputs)[:16]}"
+    def obtain(self, stage: Stage, job: Job) -> StageRecord:
+        """The record of a stage, which is made unless it is there and whole."""
+        folder = self.folder / "stages" / job.folder
         output = folder / job.output
         found = self.processes.on_rank_zero(lambda: self._find(stage, folder, job))
         say(f"{stage.title}: done before" if found else f"{stage.title} ...")
@@ -104,10 +82,7 @@ class Store:
         warnings, path = done.get("warnings", []), output.relative_to(self.folder).as_posix()
         for message in warnings if found else ():
             cautions.warn(message)
-        self.records[stage.title] = StageRecord(
-            done["versions"], done["hardware"], stage.id, stage.needs, path, done["seconds"], warnings
-        )
-        return output
+        return StageRecord(done["versions"], done["hardware"], stage.id, stage.needs, path, done["seconds"], warnings)
 
     def _find(self, stage: Stage, folder: Path, job: Job) -> bool:
         """Whether the stage is finished, here or in another study, from which it arrives whole or not at all."""
@@ -154,7 +129,8 @@ def _is_finished(folder: Path, job: Job) -> bool:
 
 
 @contextmanager
-def open_store(folder: Path, device: str, others: Sequence[Path] = ()) -> Iterator[Store]:
+def open_store(folder: Path, device: str, others: Sequence[Path] = (), *, side_by_side: bool = True) -> Iterator[Store]:
+    """Without `side_by_side`, this process makes each stage, with all of its threads."""
     for other in others:
         if not (other / MARKER).exists():
             raise JetsurfError(f"{other} is not a study's folder, so nothing can be reused from it")
@@ -169,8 +145,9 @@ def open_store(folder: Path, device: str, others: Sequence[Path] = ()) -> Iterat
             files.write_json(folder / MARKER, {"format": FORMAT})
         files.remove_drafts(folder)
 
-    chosen, processes = choose_device(device), Processes.join(device)
-    announce_device(chosen)
+    processes = Processes.join(device)
+    workers = (Workers.choose if side_by_side else Workers.alone)(device, processes)
+    workers.announce()
     with processes.owning(folder):
         processes.on_rank_zero(claim)
-        yield Store(folder, processes, Machine.describe(chosen, processes), others)
+        yield Store(folder, processes, workers, others)

@@ -18,7 +18,8 @@ def _with_its_stages(warning: str, store: Store) -> str:
     return f"{warning} (From: {'; '.join(titles)}.)" if titles else warning
 
 
-def _conclude(study: Prepared, store: Store, warnings: Sequence[str]) -> Results:
+def _conclude(study: Prepared, store: Store, warnings: Sequence[str], early: int) -> Results:
+    """The `early` warnings came before any stage. The order of the others would depend on the workers."""
     parts = {name: conclude() for name, conclude in study.parts.items()}
     ratios = {name: checks.value for name, checks in study.checked.items()}
     checks = {name: check for found in parts.values() for name, check in found.checks.items()}
@@ -32,7 +33,7 @@ def _conclude(study: Prepared, store: Store, warnings: Sequence[str]) -> Results
         parts,
         judge(checks) if study.has_verdict else None,
         ratios,
-        [_with_its_stages(message, store) for message in warnings],
+        [_with_its_stages(message, store) for message in (*warnings[:early], *sorted(warnings[early:]))],
         {name: ModelSummary.of(model.value, name in stages.classifiers) for name, model in stages.models.items()},
         study.settings.record(),
         Run(store.machine.versions, store.machine.hardware, store.records),
@@ -43,10 +44,11 @@ def run(prepare: Callable[[], Prepared], out: Path, reuse: Sequence[Path] = ()) 
     """Run the stages that are missing, and publish the results while the folder is still held."""
     with cautions.recording() as warnings:
         study = prepare()
+        early = len(warnings)
         if study.stages.tensorboard:
             check_tensorboard()
         with open_store(out, study.stages.device, reuse) as store:
             study.stages.graph.run(store)
-            results = _conclude(study, store, warnings)
+            results = _conclude(study, store, warnings, early)
             figures = store.processes.on_rank_zero(lambda: publish(results, out))
             return results.with_figures(figures)
