@@ -23,11 +23,15 @@ if TYPE_CHECKING:
 class Jets:
     """Jets as lists of (pT, Δη, Δφ), each with a class.
 
-    The arguments are padded NumPy arrays, awkward arrays or lists, in any order and with zero pT as padding.
-    `label` is one class name for all, a name per jet, or an index into `classes` per jet.
-    Without a `cap`, it is the multiplicity at which the jets of a class pile up, if there is one.
-    `unit` is that of pT, "GeV" or "MeV". Without it, what cannot be GeV is refused.
-    `features` are further columns per constituent, given like `pt`, and `per_jet` further numbers per jet.
+    Args:
+        pt, deta, dphi: a row per jet, as awkward arrays, lists, or NumPy arrays that are padded with zero pT. The
+            angles are relative to the jet's axis, and the constituents may come in any order.
+        label: one class name for all jets, a name per jet, or an index into `classes` per jet.
+        cap: the number of constituents that the jets were cut to. Without it, that is the multiplicity at which the
+            jets of a class pile up, if there is one.
+        unit: that of pT, "GeV" or "MeV". Without it, what cannot be GeV is refused.
+        features: further columns per constituent by name, each given like `pt`.
+        per_jet: further numbers per jet, by name.
 
     >>> jets = Jets([[20.0, 90.0], [50.0]], [[0.1, 0.0], [0.0]], [[0.2, 0.0], [0.0]], label=["top", "qcd"])
     >>> jets["top"].pt
@@ -140,7 +144,7 @@ class Jets:
 
     @property
     def counts(self) -> dict[str, int]:
-        """Jets per class."""
+        """The number of jets of each class."""
         counts = np.bincount(self.label[self.label != UNLABELLED], minlength=len(self.classes))
         return dict(zip(self.classes, counts.tolist(), strict=True))
 
@@ -180,7 +184,7 @@ class Jets:
         return ax
 
     def __getitem__(self, key: Any) -> Self:
-        """Select by class name, index, slice, index array or boolean array."""
+        """Select jets, as in `jets["top"]`, `jets[0]`, `jets[:100]` or `jets[jets.mass > 150]`."""
         if isinstance(key, str):
             index = class_index(self.classes, key)
             chosen = self[self.label == index]

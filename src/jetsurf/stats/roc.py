@@ -108,7 +108,7 @@ def _binomial_quantile(cut: _Cut, background: int, chance: float) -> float:
 
 
 class Curve:
-    """The ROC curve of a score. `jetsurf.roc` makes one, and checks the scores first."""
+    """The ROC curve of a score: its background rejection at every signal efficiency. `jetsurf.roc` makes one."""
 
     def __init__(self, scores: Pair, log_ratio: Pair | None = None) -> None:
         self.scores, self.log_ratio = scores, log_ratio
@@ -284,9 +284,10 @@ class Curve:
         return signal * (weights[0] / passed - moves_threshold), background * weights[1] / passed
 
     def ratio(self, other: "Curve", efficiency: float, *, paired: bool, level: float = ONE_SIGMA) -> Estimate | None:
-        """This rejection over `other`'s. `paired` curves are of the same jets, in the same order.
+        """This curve's rejection over that of `other`, as an `Estimate`.
 
-        It is a limit if one of the rejections is, and None if both are.
+        Say `paired=True` if both are of the same jets in the same order, which makes the error smaller. If no
+        background passes on one curve, the ratio is a bound, and if none passes on either, it is None.
         """
         mine, theirs = self.rejection(efficiency), other.rejection(efficiency)
         if mine.bound or theirs.bound:
@@ -339,13 +340,13 @@ class Curve:
 
     @property
     def auc(self) -> float:
-        """Always counted: the chance that a signal jet scores above a background jet."""
+        """The area under the curve: the chance that a signal jet scores above a background jet. Always counted."""
         total = min(float(self._placements[0].sum()), 1.0)
         return float(round(total)) if self._separates else total
 
     @property
     def auc_error(self) -> float:
-        """DeLong's error or, where the classes separate perfectly, that of `auc_estimate`."""
+        """The AUC's standard error: DeLong's or, where the classes separate perfectly, that of `auc_estimate`."""
         return self.auc_estimate().error if self._separates else math.sqrt(_variance(self._placements))
 
     def auc_estimate(self, level: float = ONE_SIGMA) -> Estimate:
@@ -407,6 +408,7 @@ def roc(
     """The ROC curve of a score that is high for signal. Ties and ±inf are legal; NaN is an error.
 
     Args:
+        signal, background: the scores of the signal jets, and those of the background jets.
         exact: the scores are ln p(signal) - ln p(background) of the very densities that the jets were drawn
             from, so ratio weights hold. They reach rejections far beyond the number of jets.
         log_ratio: that exact ratio for the signal and the background jets, to weight any other score with.
