@@ -20,7 +20,7 @@ def finished(tmp_path_factory):
     """The toy jets are just what the example's generator can learn, so this surrogate is a good one."""
     out = tmp_path_factory.mktemp("limit")
     scans = {"scans": "power,regions,sizes,caps", "stretches": 0.5, "tagger_jets": [50, 9000], "caps": [2, 6]}
-    sizes = {"test_fraction": 0.45, "test_jets": 10_000, "efficiency": 0.7}  # no check passes on few jets
+    sizes = {"test_fraction": 0.45, "test_jets": 10_000, "efficiencies": 0.7}  # no check passes on few jets
     surrogate = {"kind": Blob, "batch": 1024, "validation_jets": 3000, "learning_rate": 0.04}
     results = jetsurf.study("limit", toy_jets(60_000), out=out, cap=6, surrogate=surrogate, **sizes | QUICK | scans)
     return out, results

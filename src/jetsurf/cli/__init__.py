@@ -12,6 +12,7 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.base.version import __version__
 from jetsurf.cli import curves, data, models, studies
 from jetsurf.cli.allocator import keep_freed_memory
+from jetsurf.cli.study_options import StudyCommand
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
@@ -28,7 +29,7 @@ for command in (
     data.convert,
     data.fetch,
 ):
-    app.command()(command)
+    app.command(cls=StudyCommand if command is studies.study else None)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from jetsurf.cli import options as o
+from jetsurf.cli.study_options import parse_taggers
 
 if TYPE_CHECKING:
     from jetsurf.evaluation.results import Results
 
 Out = Annotated[Path, Option(help="The study's folder. A rerun there goes on where it stopped.")]
-_OWN_ARGUMENTS = ("name_or_toml", "data", "out", "reuse", "device", "tensorboard")
+_OWN_ARGUMENTS = ("name_or_toml", "data", "out", "reuse", "device", "tensorboard", "test", "taggers")
 
 
 def _conclude(results: "Results", out: Path) -> None:
@@ -37,13 +38,25 @@ def study(
     out: Out,
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="MORE_DATA")] = None,
     data: Annotated[list[str] | None, Option(metavar="FILES...", help="Files, folders or globs of jets.")] = None,
+    test: Annotated[
+        list[str] | None, Option(metavar="FILES...", help="For limit, your own held-out jets, given like --data.")
+    ] = None,
+    tagger: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=FILE",
+            help="For limit, your tagger: its scores of the test jets, an ONNX file, or a jetsurf model. "
+            "Can be repeated. NAME=FILE,score=COLUMN names the column.",
+        ),
+    ] = None,
     preset: Annotated[str | None, Option(help="small or paper.  [default: small]")] = None,
     parts: Annotated[str | None, Option(help="Run only these parts, as in inflation,sizes.")] = None,
     scans: Annotated[str | None, Option(help="For limit, also any of power,regions,sizes,caps.")] = None,
     jet_pt: Annotated[str | None, Option(metavar="LOW,HIGH", help="Keep only the jets in this window, in GeV.")] = None,
     jet_mass: Annotated[str | None, Option(metavar="LOW,HIGH", help="The same for the jet's mass.")] = None,
     efficiency: Annotated[
-        float | None, Option(help="The signal efficiency to quote rejections at.  [default: 0.5]")
+        list[str] | None,
+        Option(metavar="0.3,0.5", help="The signal efficiencies to quote.  [default: 0.3,0.5,0.8 for limit, else 0.5]"),
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the stages and what each needs, and run none.")] = False,
     reuse: Annotated[list[Path] | None, Option(help="Another study's folder, to copy finished stages from.")] = None,
@@ -63,7 +76,8 @@ def study(
     from jetsurf.workflow import plan, run_study
 
     settings: dict[str, Any] = {"preset": preset, "signal": signal, "background": background, "seed": seed}
-    settings |= {"parts": parts, "scans": scans, "jet_pt": jet_pt, "jet_mass": jet_mass, "efficiency": efficiency}
+    settings |= {"parts": parts, "scans": scans, "jet_pt": jet_pt, "jet_mass": jet_mass}
+    settings |= {"efficiencies": ",".join(efficiency or ()) or None, "test": test, "taggers": parse_taggers(tagger)}
     settings |= o.reading_options(classes, columns, label, tree, unit)
     settings |= o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS)
     paths = [*(data or ()), *(more or ())]

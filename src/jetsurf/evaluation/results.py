@@ -48,6 +48,7 @@ class Scope:
     data: GivenJets
     windows: Windows = field(default_factory=dict)
     features: Sequence[str] = ("pT", "Δη", "Δφ")
+    test: GivenJets | None = field(default=None, metadata=UNLESS_NONE)  # the user's own held-out jets
 
     @property
     def pair(self) -> tuple[str, str]:

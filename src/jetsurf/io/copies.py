@@ -17,6 +17,7 @@ _LEADING = 4
 _NEAR = 2e-3  # in each entry of a signature: more than float16 and three decimals round by
 _TELLING_CONSTITUENTS = 3  # jets with fewer are near each other by chance
 _BINNED_SHARE = 0.01
+_INNER_BY_CHANCE = 0.25  # well above 1/26, the inner third's volume over the rest in three dimensions
 _BY_CHANCE = 1e-3  # a share of copies that changes no result
 
 
@@ -104,6 +105,37 @@ def find_copies(pieces: Iterable[Jets]) -> Copies:
     unlike = (pt_ids[1:] == pt_ids[:-1]) & (np.abs(np.diff(points, axis=0)).max(axis=1, initial=0) > _NEAR)
     turned = (len(points) - len(different) + near.sum()) / len(points)
     return Copies(float(turned), in_two_classes, bool(unlike.sum() > _BINNED_SHARE * len(points)))
+
+
+def telling_signatures(jets: Jets) -> np.ndarray:
+    """The signatures, with NaN for jets of so few constituents that others have theirs by chance."""
+    return np.where(jets.multiplicity[:, None] >= _TELLING_CONSTITUENTS, signatures(jets), np.nan)
+
+
+def is_first(points: np.ndarray) -> np.ndarray:
+    """Whether no earlier row is the same. One with a NaN is like no other."""
+    order = np.lexsort(points.T)
+    first = np.ones(len(points), bool)
+    first[order[1:]] = (np.diff(points[order], axis=0) != 0).any(axis=1)
+    return first
+
+
+def count_copies(ids: np.ndarray, points: np.ndarray, others: Iterable[Jets]) -> int:
+    """How many jets, given by their ids and `telling_signatures`, are among `others`, or are turned copies of them.
+
+    Among many jets, some are near each other by chance. Far more are then within three times that distance.
+    """
+    distinct, which = np.unique(ids, return_inverse=True)
+    telling = np.flatnonzero(~np.isnan(points[:, 0]))
+    tree, same, distance = KDTree(points[telling]), np.zeros(len(distinct), bool), np.full(len(ids), np.inf)
+    for piece in others:
+        same |= np.isin(distinct, piece.ids)
+        if len(piece := piece[piece.multiplicity >= _TELLING_CONSTITUENTS]):
+            pairs = tree.sparse_distance_matrix(KDTree(signatures(piece)), 3 * _NEAR, np.inf, "ndarray")
+            np.minimum.at(distance, telling[pairs["i"]], pairs["v"])
+    near = distance <= _NEAR
+    beyond_chance = np.count_nonzero(near) > _INNER_BY_CHANCE * np.count_nonzero(np.isfinite(distance) & ~near)
+    return int(np.count_nonzero(same[which] | (near & beyond_chance)))
 
 
 def _rest_frame_signatures(jets: Jets) -> np.ndarray:

@@ -19,7 +19,7 @@ _SIGNAL_WORDS, _BACKGROUND_WORDS = {"signal", "sig"}, {"background", "bkg", "bg"
 
 
 @dataclass(frozen=True, eq=False)
-class _File:
+class ScoreFile:
     path: Path
     name: str  # as short as tells it from the other files
     table: ScoreTable
@@ -44,7 +44,7 @@ class _File:
             return self.table.one_class(pair)
 
 
-def _signal_by_file_name(files: Sequence[_File], choice: Choice) -> int | None:
+def signal_by_file_name(files: Sequence[ScoreFile], choice: Choice) -> int | None:
     """Which of two files is the signal's, where the options name a file, or its name says signal or background."""
     words = [set(plain_name(file.path.stem).split("_")) for file in files]
     by_option = [file.is_called(choice.signal) - file.is_called(choice.background) for file in files]
@@ -52,7 +52,7 @@ def _signal_by_file_name(files: Sequence[_File], choice: Choice) -> int | None:
     return next((votes.index(max(votes)) for votes in (by_option, by_word) if votes[0] != votes[1]), None)
 
 
-def _label_file(files: Sequence[_File], choice: Choice) -> _File | None:
+def label_file(files: Sequence[ScoreFile], choice: Choice) -> ScoreFile | None:
     """The file of one column that holds the others' labels: by the option, by its name, or else by its values."""
     sole = {file: column for file in files if (column := file.sole_column()) is not None}
     names = {file: (file.path.stem, file.table.columns.names[0]) for file in sole}
@@ -65,7 +65,7 @@ def _label_file(files: Sequence[_File], choice: Choice) -> _File | None:
     for found in (chosen, named):
         if len(found) == 1:
             return found[0]
-    if len(files) == 2 and _signal_by_file_name(files, choice) is not None:
+    if len(files) == 2 and signal_by_file_name(files, choice) is not None:
         return None
     two_valued = [file for file, column in sole.items() if column.dtype.kind in "biuf" and has_two_whole_values(column)]
     if len(two_valued) != 1:
@@ -75,7 +75,7 @@ def _label_file(files: Sequence[_File], choice: Choice) -> _File | None:
     return two_valued[0] if fits else None
 
 
-def _with_labels_from(labels: _File, file: _File, choice: Choice) -> LabelledScores:
+def _with_labels_from(labels: ScoreFile, file: ScoreFile, choice: Choice) -> LabelledScores:
     file.table.choice = replace(choice, label=None)  # --label meant the other file
     if len(file.classes()) > 1:
         raise JetsurfError(f"{file.path} has labels of its own; leave out {labels.name}")
@@ -89,7 +89,7 @@ def _with_labels_from(labels: _File, file: _File, choice: Choice) -> LabelledSco
     return replace(found, columns=f"{words}, label {labels.name}")
 
 
-def _joined(files: Sequence[_File], sides: Sequence[OneClass], names: tuple[str, str]) -> dict[str, LabelledScores]:
+def _joined(files: Sequence[ScoreFile], sides: Sequence[OneClass], names: tuple[str, str]) -> dict[str, LabelledScores]:
     words = [f"{side.columns} in {file.name}" for file, side in zip(files, sides, strict=True)]
     columns = f"{sides[0].columns} in each file" if sides[0].columns == sides[1].columns else "; ".join(words)
     shared = {key: value for key, value in sides[0].description.items() if sides[1].description.get(key) == value}
@@ -97,8 +97,8 @@ def _joined(files: Sequence[_File], sides: Sequence[OneClass], names: tuple[str,
     return {f"{files[0].name} against {files[1].name}": scores}
 
 
-def _file_per_labelled_class(files: Sequence[_File], choice: Choice) -> dict[str, LabelledScores]:
-    by_class: dict[str, _File] = {}
+def _file_per_labelled_class(files: Sequence[ScoreFile], choice: Choice) -> dict[str, LabelledScores]:
+    by_class: dict[str, ScoreFile] = {}
     for file in files:
         (name,) = file.table.classes
         if (other := by_class.setdefault(class_key(name), file)) is not file:
@@ -116,7 +116,7 @@ def _file_per_labelled_class(files: Sequence[_File], choice: Choice) -> dict[str
     return _joined(chosen, [file.one_class(pair) for file in chosen], pair)
 
 
-def _signal_by_label(files: Sequence[_File], choice: Choice) -> int | None:
+def _signal_by_label(files: Sequence[ScoreFile], choice: Choice) -> int | None:
     """Which of two files is the signal's, where one of them has a label."""
     for index, file in enumerate(files):
         for name in file.table.classes:
@@ -131,7 +131,7 @@ def _signal_by_label(files: Sequence[_File], choice: Choice) -> int | None:
     return None
 
 
-def _refuse_other_readings(files: Sequence[_File], sides: Sequence[OneClass]) -> None:
+def _refuse_other_readings(files: Sequence[ScoreFile], sides: Sequence[OneClass]) -> None:
     """Before two files are taken as signal and background on their order alone."""
     as_classes = f"if each file is one class, say --signal {files[0].name}"
     for file in files:
@@ -145,10 +145,10 @@ def _refuse_other_readings(files: Sequence[_File], sides: Sequence[OneClass]) ->
         )
 
 
-def _signal_and_background(files: Sequence[_File], choice: Choice) -> dict[str, LabelledScores]:
+def _signal_and_background(files: Sequence[ScoreFile], choice: Choice) -> dict[str, LabelledScores]:
     signal = _signal_by_label(files, choice)
     if signal is None:
-        signal = _signal_by_file_name(files, choice)
+        signal = signal_by_file_name(files, choice)
     files = files[::-1] if signal else files
     pair = files[0].table.chosen_pair() or files[0].table.recorded_pair
     sides = [file.one_class(pair) for file in files]
@@ -157,16 +157,20 @@ def _signal_and_background(files: Sequence[_File], choice: Choice) -> dict[str, 
     return _joined(files, sides, (files[0].name, files[1].name))
 
 
+def open_files(paths: Sequence[Path], choice: Choice, closing: ExitStack) -> list[ScoreFile]:
+    unique, files = len({path.name for path in paths}) == len(paths), []
+    for path in paths:
+        with reading(path):
+            table = closing.enter_context(open_score_table(path, choice))
+        files.append(ScoreFile(path, path.name if unique else str(path), table))
+    return files
+
+
 def read_labelled(paths: Sequence[Path], choice: Choice) -> dict[str, LabelledScores]:
     """The scores for each curve that the files give, by a name for it."""
-    unique = len({path.name for path in paths}) == len(paths)
     with ExitStack() as closing:
-        files = []
-        for path in paths:
-            with reading(path):
-                table = closing.enter_context(open_score_table(path, choice))
-            files.append(_File(path, path.name if unique else str(path), table))
-        if len(files) > 1 and (labels := _label_file(files, choice)):
+        files = open_files(paths, choice, closing)
+        if len(files) > 1 and (labels := label_file(files, choice)):
             return {file.name: _with_labels_from(labels, file, choice) for file in files if file is not labels}
 
         counts = [len(file.classes()) for file in files]

@@ -10,6 +10,7 @@ from jetsurf.base.files import digest
 from jetsurf.base.seeds import generator
 from jetsurf.io.stream import CHUNK, Census, JetStream, only_classes
 from jetsurf.jets import Jets
+from jetsurf.jets.caps import lowest_cap
 from jetsurf.jets.identity import seeded_uniform
 from jetsurf.models.tokens.voxels import Voxels
 
@@ -62,16 +63,22 @@ class RealJets:
     def __init__(self, jets: JetStream, census: Callable[[JetStream], Census]) -> None:
         self.jets = jets
         self.classes: Sequence[str] = ()  # the two that the study is about
+        self.test: Sample | None = None  # the user's own held-out jets of those classes, with all constituents
+        self.test_cap: int | None = None
         self.census = cache(lambda cap: census(jets.leading(cap)))
 
     def cut_below(self, cap: int) -> int | None:
         """The lower cap that some jets were cut to before the study got them."""
-        own = self.census(cap).cap
+        own = lowest_cap(self.census(cap).cap, self.test_cap)
         return own if own and own < cap else None
 
     def at(self, cap: int) -> Sample:
         jets = self.jets.map(lambda piece: only_classes(piece, self.classes).leading(cap))
         return Sample(jets, digest(self.census(cap).fingerprint, self.classes))
+
+    def test_at(self, cap: int) -> Sample | None:
+        """The user's test jets in their order: of the two classes, in the windows, not empty, and each once."""
+        return self.test and self.test.changed(lambda jets: jets.leading(cap), "leading", cap)
 
 
 def as_classes(samples: Sequence[Sample], names: Sequence[str]) -> Sample:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from jetsurf.evaluation.curves import CurveSummary, summarise_curve
+from jetsurf.evaluation.given_taggers import GivenScores
 from jetsurf.evaluation.ratio import RatioChecks
-from jetsurf.evaluation.results import Finding
+from jetsurf.evaluation.results import Finding, Scope
 from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.evaluation.surrogate import Surrogate
 from jetsurf.evaluation.two_sample import TwoSampleTests
@@ -36,6 +37,7 @@ class Context(Generic[S]):
     real: RealJets
     suffix: str = ""  # of the names of models and real jets, for a recipe that runs more than once
     checked: dict[str, Lazy[RatioChecks]] = field(default_factory=dict)
+    taggers: Mapping[str, Lazy[GivenScores]] = field(default_factory=dict)  # the user's, on `real.test_at`
     declared: dict[object, Any] = field(default_factory=dict, init=False)
 
     @property
@@ -94,12 +96,27 @@ Conclusion = Callable[[], Finding]
 
 
 @dataclass(frozen=True)
+class Declared:
+    """A study's stages, and what makes findings of them."""
+
+    scope: Scope
+    stages: Stages
+    parts: Mapping[str, Conclusion]
+    checked: Mapping[str, Lazy[RatioChecks]] = field(default_factory=dict)
+
+
+StagesFor = Callable[[tuple[str, str]], Stages]  # for a signal and a background, with the study's seed and device
+
+
+@dataclass(frozen=True)
 class Study(Generic[S]):
     settings: type[S]
     presets: Mapping[str, RawSettings]
     parts: Mapping[str, Callable[[Context[S]], Conclusion]]
     chosen: Callable[[S], list[str]] | None = None  # the parts to run, if not all
     has_verdict: bool = False  # whether it estimates the optimum of real jets
+    takes_taggers: bool = False  # the user's own, and the user's own test jets
+    without_jets: Callable[[S, StagesFor], Declared] | None = None  # declares a study that makes its own jets
 
     def choose_parts(self, settings: Any) -> list[str]:
         return self.chosen(settings) if self.chosen else list(self.parts)

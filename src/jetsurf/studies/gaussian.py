@@ -12,20 +12,19 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.base.files import digest
 from jetsurf.base.seeds import generator
 from jetsurf.evaluation.curves import EFFICIENCIES, Band, CurveSummary, Ratios, summarise_curve
-from jetsurf.evaluation.ratio import RatioChecks
-from jetsurf.evaluation.results import Finding
+from jetsurf.evaluation.results import Finding, GivenJets, Scope
 from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.evaluation.surrogate import check_sampler, checked_ratio
 from jetsurf.evaluation.verdict import NEAR_ONE
 from jetsurf.models.flows.gaussian_toy import DIMENSIONS, ToyFlow
 from jetsurf.pipeline.graph import Lazy
 from jetsurf.pipeline.sampler_checks import gathered_and_evaluated
-from jetsurf.pipeline.stages import Arrays, Stages
+from jetsurf.pipeline.stages import Arrays
 from jetsurf.stats import gaussians
 from jetsurf.stats.conditions import Condition
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.roc import Curve, Rejection, roc
-from jetsurf.studies.definition import Conclusion, Study
+from jetsurf.studies.definition import Declared, StagesFor, Study
 from jetsurf.studies.settings import RawSettings, TwoClassSettings
 from jetsurf.training.inputs import PointInput
 
@@ -121,7 +120,8 @@ def _shifted(settings: GaussianSettings, name: str) -> Curve:
     )  # a closed form
 
 
-def declare(stages: Stages, settings: GaussianSettings) -> tuple[Conclusion, Lazy[RatioChecks]]:
+def declare(settings: GaussianSettings, stages_for: StagesFor) -> Declared:
+    stages = stages_for(CLASSES)
     point, asked = WorkingPoint(settings.efficiency), (settings.test_points, settings.seed)
     model = stages.train("flow", settings.recipe("flow"), Lazy(_POINTS, lambda: training_points(settings)), ToyFlow)
     log_ratio = stages.compute(
@@ -154,7 +154,9 @@ def declare(stages: Stages, settings: GaussianSettings) -> tuple[Conclusion, Laz
             replace(flow, over_baseline=Ratios({point: ratio}, False, band)),
         )
 
-    return conclude, checks
+    points = GivenJets(dict.fromkeys(CLASSES, settings.train_points), training_points(settings).key)
+    scope = Scope(*CLASSES, settings.cap, points, features=())
+    return Declared(scope, stages, {"toys": conclude}, {checks.name: checks})
 
 
-STUDY = Study(GaussianSettings, PRESETS, parts={})  # no part takes jets, so it is prepared on its own
+STUDY = Study(GaussianSettings, PRESETS, parts={}, without_jets=declare)

@@ -12,11 +12,14 @@ from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.files import PathLike, as_path
 from jetsurf.base.settings import Settings, check_names
+from jetsurf.evaluation.given_taggers import PATH
+from jetsurf.models.registry import truth_by_name
 from jetsurf.studies.definition import Study
 from jetsurf.studies.settings import TwoClassSettings
 from jetsurf.training.settings import overlay
 
 STUDIES = ("limit", "surf", "language", "gaussian")
+_LONGEST_NAME = 60
 
 
 class ReadingOptions(Settings):
@@ -35,6 +38,8 @@ class Request:
     settings: TwoClassSettings
     data: list[str]  # from the TOML file
     reading: dict[str, Any]
+    test: Any  # the user's own held-out jets, or None
+    taggers: Mapping[str, Any]
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -67,26 +72,57 @@ def over_preset(presets: Mapping[str, dict[str, Any]], *layers: Mapping[str, Any
     return functools.reduce(_merge, layers, presets[preset]) | {"preset": preset}
 
 
-def _beside(toml: Path, entry: Any) -> str:
+def _beside(toml: Path, entry: Any, what: str) -> str:
     """Paths in a TOML file are relative to it."""
     if not isinstance(entry, str):
-        raise JetsurfError(f"{toml}: data must be paths, not {entry!r}")
+        raise JetsurfError(f"{toml}: {what} must be paths, not {entry!r}")
     name, equals, path = entry.partition("=")
     if not equals or "/" in name or (toml.parent / entry).exists():
         name, equals, path = "", "", entry
     return f"{name}{equals}{toml.parent / as_path(path)}"
 
 
+def _all_beside(toml: Path, listed: Any, what: str) -> list[str]:
+    return [_beside(toml, entry, what) for entry in (listed if isinstance(listed, list) else [listed])]
+
+
+def _tagger_beside(toml: Path, tagger: Any) -> Any:
+    if isinstance(tagger, dict):
+        return tagger | {PATH: _tagger_beside(toml, tagger.get(PATH))}
+    paths = _all_beside(toml, tagger, "taggers")
+    if isinstance(tagger, list):
+        return paths
+    return paths[0] if Path(paths[0]).exists() or not truth_by_name(tagger, {}) else tagger
+
+
+def _named_taggers(taggers: Any) -> dict[str, Any]:
+    if not isinstance(taggers, Mapping):
+        raise JetsurfError('taggers must be given by name, as in taggers={"ParT": "scores.root"}')
+    for name in taggers:
+        if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
+            raise JetsurfError(f"{name!r} cannot be the name of a tagger; use up to {_LONGEST_NAME} characters")
+    return dict(taggers)
+
+
 def parse_request(name_or_toml: PathLike, changes: Mapping[str, Any]) -> Request:
-    name, written, data = str(name_or_toml), {}, []
+    """`changes` are settings, options for reading, `test` and `taggers`."""
+    name, written, data, changes = str(name_or_toml), {}, [], dict(changes)
+    test, taggers = changes.pop("test", None), changes.pop("taggers", None)
+    taggers = {} if taggers is None else _named_taggers(taggers)
     if name not in STUDIES and (name.lower().endswith(".toml") or as_path(name).is_file()):
         path = as_path(name)
         written = _read_toml(path)
-        name, listed = written.pop("study", "surf"), written.pop("data", [])
-        data = [_beside(path, entry) for entry in (listed if isinstance(listed, list) else [listed])]
+        name, data = written.pop("study", "surf"), _all_beside(path, written.pop("data", []), "data")
+        own_test, own_taggers = _all_beside(path, written.pop("test", []), "test"), written.pop("taggers", {})
+        test = own_test or None if test is None else test
+        taggers = {key: _tagger_beside(path, x) for key, x in _named_taggers(own_taggers).items()} | taggers
     check_names([name], STUDIES, "study")
     study: Study[Any] = import_module(f"jetsurf.studies.{name}").STUDY
+    if (test is not None or taggers) and not study.takes_taggers:
+        raise JetsurfError(f"the study {name} takes no test jets or taggers of your own; the study limit does")
+    if taggers and test is None:
+        raise JetsurfError("a tagger needs jets that it has not trained on; give them with --test, or as `test`")
     values = over_preset(study.presets, written, changes)
     options = ReadingOptions.parse({key: values.pop(key) for key in ReadingOptions.model_fields if key in values})
     settings = study.settings.parse(values)
-    return Request(name, study, study.choose_parts(settings), settings, data, options.model_dump())
+    return Request(name, study, study.choose_parts(settings), settings, data, options.model_dump(), test, taggers)

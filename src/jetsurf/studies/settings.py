@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
@@ -18,14 +18,28 @@ TrainingJets = Annotated[int, Field(ge=20, le=maxima.JETS // 2)]
 # An end that is left out, or infinite, is open.
 _End = Annotated[float | None, BeforeValidator(lambda x: None if str(x).lower() in ("", "none", "inf", "-inf") else x)]
 Window = Annotated[tuple[_End, _End], Listed]
+_Label = Annotated[str, Field(min_length=1, max_length=100)]
+Efficiencies = Annotated[
+    tuple[Annotated[float, Field(gt=0, lt=1)], ...],
+    Listed,
+    Field(min_length=1, max_length=10),
+    AfterValidator(lambda given: tuple(dict.fromkeys(given))),
+]
 
 RawSettings = dict[str, Any]  # as a preset or the user gives them, before they are checked
+
+
+def _only_one(efficiencies: tuple[float, ...]) -> tuple[float, ...]:
+    if len(efficiencies) > 1:
+        raise ValueError("this study has one working point")
+    return efficiencies
 
 
 class StudySettings(Settings):
     preset: str = "small"
     seed: int = Field(0, ge=0)
     cap: int = Field(40, ge=1, le=maxima.CONSTITUENTS)
+    labels: dict[str, _Label] = Field({})  # what figures call classes and taggers
 
     @model_validator(mode="before")
     @classmethod
@@ -55,13 +69,14 @@ class StudySettings(Settings):
     def record(self) -> dict[str, JsonValue]:
         """For the results, with each model's table as it was resolved."""
         values = self.model_dump(mode="json")
-        return values | {role: self.recipe(role).changed() for role, table in values.items() if isinstance(table, dict)}
+        roles = [name for name, table in values.items() if isinstance(table, dict) and name != "labels"]
+        return values | {role: self.recipe(role).changed() for role in roles}
 
 
 class TwoClassSettings(StudySettings):
     signal: str | None = Field(None, coerce_numbers_to_str=True)
     background: str | None = Field(None, coerce_numbers_to_str=True)
-    efficiency: float = Field(0.5, gt=0, lt=1)  # the working point
+    efficiencies: Annotated[Efficiencies, AfterValidator(_only_one)] = (0.5,)  # of the signal: the working points
     jet_pt: Window | None = None
     jet_mass: Window | None = None
 
@@ -71,6 +86,11 @@ class TwoClassSettings(StudySettings):
             if low is not None and high is not None and low >= high:
                 raise JetsurfError(f"{name} must run from its lower to its upper end, not from {low:g} to {high:g}")
         return self
+
+    @property
+    def efficiency(self) -> float:
+        """The working point that leads."""
+        return 0.5 if 0.5 in self.efficiencies else self.efficiencies[0]
 
     def windows(self) -> dict[str, tuple[float | None, float | None]]:
         return {name: window for name in ("jet_pt", "jet_mass") if (window := getattr(self, name))}

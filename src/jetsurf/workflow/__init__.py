@@ -8,6 +8,7 @@ from typing import Any
 from jetsurf.base.files import PathLike, as_path
 from jetsurf.evaluation.results import Results
 from jetsurf.pipeline.store import Stage
+from jetsurf.report.study_result import StudyResult
 from jetsurf.studies.request import parse_request
 from jetsurf.workflow.preparing import prepare_comparison, prepare_study
 from jetsurf.workflow.running import run
@@ -37,23 +38,29 @@ def study(
     data: Any = None,
     *,
     out: PathLike,
+    test: Any = None,
+    taggers: Mapping[str, Any] | None = None,
     reuse: PathLike | Sequence[PathLike] = (),
     device: str = "auto",
     tensorboard: bool = False,
     **settings: Any,
-) -> dict[str, Any]:
+) -> StudyResult:
     """Run a study, or go on with it, and leave `report.html`, `results.json` and the figures in `out`.
 
     Args:
         data: `Jets`, a `jetsurf.stream`, or paths.
+        test: for `limit`, your own held-out jets, given like `data`. None of them may be among `data`.
+        taggers: for `limit`, your own taggers by name. Each is a score file or an array in the order of `test`,
+            a jetsurf model, a function of `Jets`, or an ONNX file from `weaver`.
         reuse: folders of other studies, from which finished stages are copied instead of being made again.
-        settings: what a TOML file would hold, such as `preset="paper"` or `tagger={"steps": 500}`.
+        settings: what a TOML file would hold, such as `efficiencies=[0.3, 0.5]` or `tagger={"steps": 500}`.
 
     Returns:
-        The content of `results.json`.
+        The content of `results.json`, as a dictionary that prints, plots and tabulates itself.
     """
     others = [reuse] if isinstance(reuse, str | os.PathLike) else reuse
-    return run_study(name_or_toml, data, out, settings, device, tensorboard, others).stored()
+    settings |= {"test": test, "taggers": taggers}
+    return StudyResult(run_study(name_or_toml, data, out, settings, device, tensorboard, others).stored())
 
 
 def plan(name_or_toml: PathLike, data: Any = None, **settings: Any) -> list[Stage]:
@@ -64,11 +71,11 @@ def plan(name_or_toml: PathLike, data: Any = None, **settings: Any) -> list[Stag
     return list(prepare_study(parse_request(name_or_toml, settings), data, "cpu").stages.graph.stages.values())
 
 
-def compare(real: Any, generated: Any, *, out: PathLike, device: str = "auto", **settings: Any) -> dict[str, Any]:
+def compare(real: Any, generated: Any, *, out: PathLike, device: str = "auto", **settings: Any) -> StudyResult:
     """Compare any generator's jets with real ones, class by class, and leave a report in `out` as `study` does."""
-    return run_comparison(real, generated, out, settings, device).stored()
+    return StudyResult(run_comparison(real, generated, out, settings, device).stored())
 
 
-def demo(out: PathLike = "jetsurf-demo", **settings: Any) -> dict[str, Any]:
+def demo(out: PathLike = "jetsurf-demo", **settings: Any) -> StudyResult:
     """The SURF study in miniature, on bundled jets."""
     return study("surf", DEMO_JETS, out=out, preset="demo", **settings)

@@ -17,4 +17,4 @@ def _chosen(settings: LimitSettings) -> list[str]:
     return [part for part in _PARTS if part in asked or part in settings.scans]
 
 
-STUDY = Study(LimitSettings, PRESETS, _PARTS, _chosen, has_verdict=True)
+STUDY = Study(LimitSettings, PRESETS, _PARTS, _chosen, has_verdict=True, takes_taggers=True)

@@ -8,13 +8,14 @@ from jetsurf.base import maxima
 from jetsurf.base.settings import Listed
 from jetsurf.models.density import Density
 from jetsurf.models.tagger import Tagger
-from jetsurf.studies.settings import HeldOutSettings, RawSettings, Share, TestJets, TrainingJets
+from jetsurf.studies.settings import Efficiencies, HeldOutSettings, RawSettings, Share, TestJets, TrainingJets
 from jetsurf.training.settings import overlay
 
 
 class LimitSettings(HeldOutSettings):
     """Numbers of jets are per class."""
 
+    efficiencies: Efficiencies = (0.3, 0.5, 0.8)
     parts: Annotated[tuple[str, ...], Listed] | None = None
     scans: Annotated[tuple[str, ...], Listed] = ()
     data_test_jets: int = Field(ge=2, le=250_000)

@@ -1,0 +1,161 @@
+"""The user's own taggers, as scores of the user's test jets."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from jetsurf.base.cautions import warn
+from jetsurf.base.errors import JetsurfError, reading
+from jetsurf.base.files import as_path
+from jetsurf.base.settings import check_names
+from jetsurf.evaluation.score_matching import match_scores
+from jetsurf.io.further_inputs import further_inputs, in_words
+from jetsurf.io.score_reading import Choice
+from jetsurf.io.score_rows import ScoreRows, array_rows, find_score_files, read_rows
+from jetsurf.jets import Jets
+from jetsurf.jets.classes import choose_pair
+from jetsurf.models.loading import load
+from jetsurf.models.registry import truth_by_name
+from jetsurf.models.scorer import Scorer
+from jetsurf.models.storage import DESCRIPTION
+from jetsurf.pipeline.given_jets import GivenTest, Rows
+from jetsurf.pipeline.graph import Lazy
+from jetsurf.pipeline.selection import Sample
+from jetsurf.pipeline.stages import Stages
+from jetsurf.stats.roc import Curve, Pair
+from jetsurf.stats.row_order import Order, judge_order
+
+PATH = "path"  # in a tagger's table, beside the options of a score file
+_OPTIONS = ("score", "label", "tree", "signal", "background")
+_BATCH = 512  # jets that a function gets at once
+_CLEAR_PULL = 3
+
+
+@dataclass(frozen=True)
+class GivenScores:
+    scores: Pair  # of the signal's and the background's test jets, each in their order
+    source: str
+    sees_more: Sequence[str]  # what the tagger is known to see beyond the study's inputs
+    may_see_more: Sequence[str]  # what the test jets hold beyond them, where its own inputs are unknown
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _as_numbers(output: Any) -> np.ndarray:
+    return output.detach().double().cpu().numpy() if isinstance(output, torch.Tensor) else np.asarray(output)
+
+
+def _is_model(path: Path) -> bool:
+    if not path.exists():
+        return truth_by_name(str(path), {}) is not None
+    return path.suffix == ".safetensors" or path.name == DESCRIPTION or (path / DESCRIPTION).exists()
+
+
+@dataclass(frozen=True)
+class TaggerReader:
+    """Whatever can be wrong with a tagger shows here, or in a stage that needs no other."""
+
+    stages: Stages
+    test: GivenTest
+    rows: Rows
+    whole: Sample  # the test jets, with all of their constituents
+    cap: int
+
+    def read(self, name: str, tagger: Any) -> Lazy[GivenScores]:
+        try:
+            return self._read(name, tagger)
+        except JetsurfError as error:
+            raise JetsurfError(f"tagger {name}: {error}") from error.__cause__
+
+    def _read(self, name: str, tagger: Any) -> Lazy[GivenScores]:
+        choice = Choice()
+        if isinstance(tagger, Mapping) and PATH in tagger:
+            check_names(tagger, (PATH, *_OPTIONS), "option")
+            tagger, choice = tagger[PATH], Choice(**{key: str(tagger[key]) for key in _OPTIONS if key in tagger})
+        if isinstance(tagger, list | tuple) and len(tagger) == 1 and _is_path(tagger[0]):
+            tagger = tagger[0]
+        if _is_path(tagger) and _is_model(as_path(tagger)):
+            tagger = load(tagger, device=self.stages.device)
+        if isinstance(tagger, Scorer):
+            return self._model(name, tagger)
+        once = self.stages.processes.on_rank_zero
+        if callable(tagger):
+            found = once(lambda: self._function(tagger))
+        elif _is_path(tagger) or (isinstance(tagger, list | tuple) and tagger and all(map(_is_path, tagger))):
+            found = once(lambda: self._files(name, [tagger] if _is_path(tagger) else tagger, choice))
+        else:
+            found = once(lambda: self._array(name, tagger, choice))
+        return Lazy(name, lambda: found)
+
+    def _beyond_the_cap(self, own_cap: int | None = None) -> list[str]:
+        sees_further = min(self.rows.multiplicity.max(), own_cap or np.inf) > self.cap
+        return [f"constituents beyond the leading {self.cap}"] * bool(sees_further)
+
+    def _check_direction(self, scores: Pair, remedy: str) -> None:
+        auc = Curve(scores).auc_estimate()
+        if auc.value + _CLEAR_PULL * auc.error < 0.5:
+            signal, background = self.stages.pair
+            raise JetsurfError(
+                f"its scores are high for {background}, and not {signal} (AUC {auc.value:.3f}); {remedy}"
+            )
+
+    def _model(self, name: str, model: Scorer) -> Lazy[GivenScores]:
+        choose_pair(model.classes, *self.stages.pair)
+        source, sees_more = f"a {model.kind} model", self._beyond_the_cap(model.cap)
+        scorer, jets = Lazy(f"given tagger {name}", lambda: model), Lazy("uncut test jets", lambda: self.whole)
+        scored = self.stages.score(scorer, jets)
+        return scored.map(lambda found: GivenScores(found.scores.scores, source, sees_more, ()), name)
+
+    def _function(self, function: Callable[[Jets], Any]) -> GivenScores:
+        """Never cached, since a function may read weights that no hash of its code covers."""
+        if isinstance(function, torch.nn.Module) and function.training:
+            warn("A tagger is a torch module in training mode; call its .eval() first.")
+        parts, columns = [], []
+        for jets in self.whole.jets.in_blocks(_BATCH):
+            with torch.no_grad():
+                values = _as_numbers(function(jets))
+            if values.shape not in ((len(jets),), (len(jets), 1)) or values.dtype.kind not in "biuf":
+                raise JetsurfError(
+                    f"it must give one number per jet, not {values.dtype} {values.shape} for {len(jets)} jets; "
+                    "of a logit for each class, return the signal's minus the background's"
+                )
+            parts.append(values.ravel().astype(np.float64))
+            columns = [*jets.features, *jets.per_jet]
+        scores = np.concatenate(parts)
+        if np.isnan(scores).any():
+            raise JetsurfError(f"it gives NaN for test jet {np.flatnonzero(np.isnan(scores))[0]}")
+        self._check_direction(self.rows.by_role(scores), "negate them")
+        return GivenScores(self.rows.by_role(scores), "a function", (), self._beyond_the_cap() + in_words(columns))
+
+    def _files(self, name: str, patterns: Sequence[Any], choice: Choice) -> GivenScores:
+        paths = find_score_files(patterns, self.test.names)
+        given, names = read_rows(paths, choice, self.stages.pair), ", ".join(path.name for path in paths)
+        with reading(names):
+            return self._matched(name, given, f"{names} ({given.columns})")
+
+    def _array(self, name: str, array: Any, choice: Choice) -> GivenScores:
+        array = _as_numbers(array) if isinstance(array, torch.Tensor) else array
+        return self._matched(name, array_rows(array, choice, self.stages.pair), "an array")
+
+    def _matched(self, name: str, given: ScoreRows, source: str) -> GivenScores:
+        rows, files = self.rows, ", ".join(self.test.names[:4]) + ", ..." * (len(self.test.names) > 4)
+        values, is_proven = match_scores(given, rows, self.stages.pair)
+        scores, order = rows.by_role(values), f"the order of the test files ({files}) and of their rows"
+        self._check_direction(scores, "negate them" if is_proven else f"negate them, or check that they keep {order}")
+        if not is_proven:
+            found = judge_order(scores, rows.by_role(rows.observables), rows.by_role(rows.file[rows.kept]))
+            if found is Order.SHUFFLED:
+                raise JetsurfError(
+                    f"its scores do not follow the jets in the same rows; keep {order}, or add the column jet_id"
+                )
+            if found is Order.UNKNOWN:
+                warn(f"The test jets cannot confirm that the scores of {name} are in their order.")
+        held = [further_inputs(each.content, self.test.reading) for each in self.test.inputs]
+        return GivenScores(scores, source, (), self._beyond_the_cap() + in_words(x for each in held for x in each))
