@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,10 @@ from support import assert_same_jets, toy_jets
 
 import jetsurf
 from jetsurf import Jets
+from jetsurf.io.stream import JetStream
 from jetsurf.jets import concatenate
 from jetsurf.models.density import Density
+from jetsurf.pipeline import holding, scoring, shards
 
 
 def test_an_array_of_workers_gives_the_librarys_sample(command, model_folder, trained, tmp_path, monkeypatch):
@@ -100,3 +103,42 @@ def test_a_coarse_solvers_ratio_is_not_used_as_weights(command, model_folder, tm
     command("sample", model_folder("epic-fm"), "-n", 3000, "--out", tmp_path / "jets.parquet", *coarse)
     command("score", model_folder("epic-fm"), tmp_path / "jets.parquet", "--out", tmp_path / "scores.npz", *coarse)
     assert "weighted" not in command("roc", tmp_path / "scores.npz")
+
+
+@pytest.mark.parametrize("held_bytes", [0, 2**27])
+def test_a_stopped_job_keeps_the_shards_that_it_held_in_memory(command, tmp_path, monkeypatch, held_bytes):
+    monkeypatch.setattr(shards, "_HELD_BYTES", held_bytes)
+    job = "sample", "prongs-10", "-n", 5000, "--out", tmp_path / "jets.parquet"
+    blocks, sample_block = [], Density.sample_block
+
+    def stop_once(*arguments):
+        blocks.append(arguments[1])
+        return sys.exit(143) if len(blocks) == 3 else sample_block(*arguments)
+
+    monkeypatch.setattr(Density, "sample_block", stop_once)
+    command(*job, code=143)
+    command(*job)
+    assert blocks == [0, 1, 0, 0, 1]
+    truth = jetsurf.load("prongs-10")
+    assert_same_jets(jetsurf.read(job[-1]), concatenate([truth.sample(5000, name) for name in truth.classes]))
+
+
+def test_a_gpus_large_shards_give_the_same_scores(command, model_folder, tmp_path, monkeypatch):
+    toy_jets(9000).write(tmp_path / "jets.parquet")
+    job = "score", model_folder("gpt"), tmp_path / "jets.parquet", "--out"
+    command(*job, tmp_path / "small.parquet")
+    monkeypatch.setattr(scoring, "SHARD", scoring.GPU_SHARD)
+    monkeypatch.setattr(shards, "_HELD_BYTES", 0)
+    command(*job, tmp_path / "large.parquet")
+    pd.testing.assert_frame_equal(*(pd.read_parquet(tmp_path / f"{x}.parquet") for x in ("small", "large")), atol=1e-4)
+
+
+@pytest.mark.parametrize(("held_bytes", "reads"), [(2**28, 2), (10**6, 4)])
+def test_a_stage_reads_its_jets_once_if_they_fit(monkeypatch, held_bytes, reads):
+    monkeypatch.setattr(holding, "_HELD_BYTES", held_bytes)
+    jets, passes = toy_jets(20_000), []
+    source = holding.held(JetStream(lambda: passes.append(1) or JetStream.of(jets)))
+    next(iter(source))  # a pass that is cut short counts for nothing
+    for _ in range(3):
+        assert_same_jets(source.collect(), jets)
+    assert len(passes) == reads

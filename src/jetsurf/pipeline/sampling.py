@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from jetsurf.jets import Jets, class_index
 from jetsurf.jets.identity import checksum
 from jetsurf.models.density import BLOCK, Density
 from jetsurf.models.model import Model
+from jetsurf.pipeline.holding import bytes_of
 from jetsurf.pipeline.shards import Shards, Worker
 
 
@@ -40,24 +42,29 @@ def sample_to_file(
     check_ending(out)
     blocks = math.ceil(count / BLOCK)
     key = files.digest("sample", model.fingerprint, names, count, whole_number(seed, "seed", 0), model.top_k)
-    shards = Shards(out, key, blocks * len(names), worker, overwrite)
 
     def size(shard: int) -> int:
         return min(BLOCK, count - shard % blocks * BLOCK)
+
+    def read(shard: int, path: Path) -> Jets:
+        jets = stream(path).collect()
+        if len(jets) != size(shard):
+            raise JetsurfError(f"{path} is damaged; delete it and run again")
+        return jets
+
+    shards = Shards(
+        out, key, blocks * len(names), worker, overwrite, partial(write, overwrite=True, compact=True), read
+    )
 
     def work(mine: list[int]) -> None:
         with progress(f"sampling {model.kind}", len(mine)) as update:
             for done, shard in enumerate(mine, 1):
                 jets, _ = model.sample_block(shard % blocks, size(shard), names[shard // blocks], seed)
-                write(jets, shards.path(shard), overwrite=True, compact=True)
+                shards.add(shard, jets, bytes_of(jets))
                 update(done)
 
     def stored(label: int) -> Iterator[Jets]:
-        for shard in range(label * blocks, (label + 1) * blocks):
-            jets = stream(shards.path(shard)).collect()
-            if len(jets) != size(shard):
-                raise JetsurfError(f"{shards.path(shard)} is damaged; delete it and run again")
-            yield jets
+        return (shards[shard] for shard in range(label * blocks, (label + 1) * blocks))
 
     def merge() -> None:
         sums = [checksum(np.array([checksum(jets.ids) for jets in stored(k)], np.uint64)) for k in range(len(names))]

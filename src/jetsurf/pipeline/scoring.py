@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,10 +21,19 @@ from jetsurf.models.density import Density, log_ratio
 from jetsurf.models.model import Model
 from jetsurf.models.scorer import Scorer
 from jetsurf.pipeline.sampler_checks import judge_sampler, measure_sampler, sampler_outcome
-from jetsurf.pipeline.shards import Shards, Worker, read_description
+from jetsurf.pipeline.shards import Shards, Worker
 
-SHARD = 4096
+SHARD, GPU_SHARD = 4096, 32768  # no batch is larger than its shard
 _LISTED_WARNINGS = 5
+
+
+class _Scored(NamedTuple):
+    rows: Rows
+    warnings: Sequence[str]
+
+
+def _write_shard(scored: _Scored, path: Path) -> None:
+    write_scores(path, lambda: [scored.rows], {"warnings": scored.warnings}, overwrite=True)
 
 
 def _rows(model: Scorer, jets: Jets, census: Census, pair: tuple[str, ...], first: int) -> Rows:
@@ -55,11 +64,9 @@ def drawn_from(model: Density, census: Census, pair: tuple[str, ...]) -> bool:
     return True
 
 
-def _warnings(shards: Shards) -> list[str]:
+def _warnings(shards: Shards[_Scored]) -> list[str]:
     """Those of all workers, in this run or an earlier one."""
-    found = list(
-        dict.fromkeys(message for path in shards.paths() for message in read_description(path).get("warnings", ()))
-    )
+    found = list(dict.fromkeys(message for shard in range(shards.count) for message in shards[shard].warnings))
     if len(found) > _LISTED_WARNINGS:
         found[_LISTED_WARNINGS:] = [f"Scoring gave {len(found) - _LISTED_WARNINGS:,} more warnings."]
     for message in found:
@@ -92,18 +99,28 @@ def score_to_file(
     pair: tuple[str, ...] = (str(classes[0]),) if alone else choose_pair(model.classes, *classes)
     census = worker.processes.census(source)
     exact = not alone and isinstance(model, Density) and drawn_from(model, census, pair)
-    key = files.digest("score", model.fingerprint, census.fingerprint, pair, top_k, exact)
-    shards = Shards(out, key, math.ceil(census.jets / SHARD), worker, overwrite)
+    size = GPU_SHARD if isinstance(model, Model) and model.device.type == "cuda" else SHARD
+    key = files.digest("score", model.fingerprint, census.fingerprint, pair, top_k, exact, *[size] * (size != SHARD))
+
+    def read(shard: int, path: Path) -> _Scored:
+        with reading(path), open_tables(path) as (table,):
+            pieces = list(table.pieces(table.columns))
+            rows = {name: np.concatenate([piece[name] for piece in pieces]) for name in table.columns}
+            if len(rows["label"]) != min(size, census.jets - shard * size):
+                raise JetsurfError("it is damaged; delete it and run again")
+            return _Scored(rows | {"label": rows["label"].astype(str)}, table.description.get("warnings", ()))
+
+    shards = Shards(out, key, math.ceil(census.jets / size), worker, overwrite, _write_shard, read)
 
     def score_shard(shard: int, jets: Jets) -> None:
         with cautions.recording() as warnings:
-            rows = _rows(model, jets, census, pair, shard * SHARD)
-        write_scores(shards.path(shard), lambda: [rows], {"warnings": warnings}, overwrite=True)
+            rows = _rows(model, jets, census, pair, shard * size)
+        shards.add(shard, _Scored(rows, warnings), sum(column.nbytes for column in rows.values()))
 
     def work(mine: list[int]) -> None:
         left = set(mine)
         with progress(f"scoring with {model.kind}", len(mine)) as update:
-            for shard, jets in enumerate(source.in_blocks(SHARD) if mine else ()):
+            for shard, jets in enumerate(source.in_blocks(size) if mine else ()):
                 if shard in left:
                     score_shard(shard, jets)
                     left.remove(shard)
@@ -112,12 +129,7 @@ def score_to_file(
                     break
 
     def stored() -> Iterator[Rows]:
-        for shard, path in enumerate(shards.paths()):
-            with reading(path), open_tables(path) as (table,):
-                (rows,) = table.pieces(table.columns)
-                if len(rows["label"]) != min(SHARD, census.jets - shard * SHARD):
-                    raise JetsurfError("it is damaged; delete it and run again")
-            yield dict(rows) | {"label": rows["label"].astype(str)}
+        return (shards[shard].rows for shard in range(shards.count))
 
     def merge() -> None:
         description: dict[str, Any] = {"job": key, "kind": model.kind, "model": model.fingerprint, "cap": model.cap}

@@ -1,18 +1,25 @@
 """Work cut into numbered shards, which any number of workers may share and any of them may resume."""
 
 import shutil
+import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.progress import say
 from jetsurf.io.tables import open_tables
 from jetsurf.training.processes import Processes
+
+Content = TypeVar("Content")
+
+# Finished shards stay in memory up to these limits, so a short job writes nothing but its output.
+_HELD_SECONDS = 20
+_HELD_BYTES = 2**27
 
 
 @dataclass(frozen=True)
@@ -46,18 +53,45 @@ def verify_rows(path: Path) -> None:
             raise JetsurfError("jetsurf did not write it")
 
 
-class Shards:
+class Shards(Generic[Content]):
     """The shards of the job `key`, in a hidden folder beside its output. Another job never reads them."""
 
-    def __init__(self, out: Path, key: str, count: int, worker: Worker, overwrite: bool) -> None:
+    def __init__(
+        self,
+        out: Path,
+        key: str,
+        count: int,
+        worker: Worker,
+        overwrite: bool,
+        write: Callable[[Content, Path], None],
+        read: Callable[[int, Path], Content],
+    ) -> None:
         self.out, self.key, self.count, self.worker, self.overwrite = out, key, count, worker, overwrite
         self.folder = out.with_name(f".{out.name}.{key[:16]}.shards")
+        self._write, self._read = write, read
+        self._held: dict[int, Content] = {}
+        self._held_bytes, self._saved_at = 0, time.monotonic()
+
+    def __getitem__(self, shard: int) -> Content:
+        return self._held[shard] if shard in self._held else self._read(shard, self.path(shard))
+
+    def add(self, shard: int, content: Content, size: int) -> None:
+        """A finished shard of `size` bytes."""
+        self._held[shard] = content
+        self._held_bytes += size
+        if self._held_bytes > _HELD_BYTES or time.monotonic() - self._saved_at > _HELD_SECONDS:
+            self._save()
+
+    def _save(self) -> None:
+        for shard in list(self._held):
+            self._write(self._held.pop(shard), self.path(shard))
+        self._held_bytes, self._saved_at = 0, time.monotonic()
 
     def path(self, shard: int) -> Path:
         return self.folder / f"{shard:07}.parquet"
 
-    def paths(self) -> list[Path]:
-        return [self.path(shard) for shard in range(self.count)]
+    def _missing(self) -> list[int]:
+        return [shard for shard in range(self.count) if shard not in self._held and not self.path(shard).exists()]
 
     def mine(self) -> list[int]:
         """This worker's shards that are not finished, or are damaged."""
@@ -80,9 +114,16 @@ class Shards:
         processes = self.worker.processes
         if processes.on_rank_zero(self._already_done):
             return True
-        work(self.mine())
-        processes.wait()
-        return processes.on_rank_zero(lambda: self._merge(merge))
+        try:
+            work(self.mine())
+            if self.worker.count > 1:
+                self._save()
+            processes.wait()
+            return processes.on_rank_zero(lambda: self._merge(merge))
+        except BaseException:
+            with suppress(OSError):  # the first error says more
+                self._save()
+            raise
 
     def _already_done(self) -> bool:
         if self._merged() and not self.overwrite:
@@ -92,10 +133,10 @@ class Shards:
         return False
 
     def _merge(self, merge: Callable[[], None]) -> bool:
-        missing = [shard for shard in range(self.count) if not self.path(shard).exists()]
-        if not missing:
+        if not (missing := self._missing()):
+            self.folder.mkdir(parents=True, exist_ok=True)
             with files.locked(self.folder / files.LOCK):
-                if all(path.exists() for path in self.paths()):
+                if not self._missing():
                     merge()
                     shutil.rmtree(self.folder, ignore_errors=True)
                     return True

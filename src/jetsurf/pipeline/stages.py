@@ -24,6 +24,7 @@ from jetsurf.models.scorer import Scorer
 from jetsurf.models.storage import DESCRIPTION, read_model
 from jetsurf.models.trainable import Trainable
 from jetsurf.pipeline.graph import Graph, Lazy
+from jetsurf.pipeline.holding import held
 from jetsurf.pipeline.sampling import sample_to_file
 from jetsurf.pipeline.scoring import score_to_file
 from jetsurf.pipeline.selection import Sample
@@ -124,7 +125,9 @@ class Stages:
         seed = derive_seed(self.seed, "train", recipe.kind.kind, *seed_tags)
 
         def make(out: Path) -> None:
-            given = JetInput(sample.value.jets, self.processes) if isinstance(sample.value, Sample) else sample.value
+            given = (
+                JetInput(held(sample.value.jets), self.processes) if isinstance(sample.value, Sample) else sample.value
+            )
             train_recipe(recipe, given, out, seed, self.device, tensorboard=self.tensorboard)
 
         def job() -> Job:
@@ -185,7 +188,7 @@ class Stages:
 
     def _score(self, scorer: Lazy[Scorer], sample: Lazy[Sample], classes: Sequence[str]) -> Lazy[Path]:
         def make(out: Path) -> None:
-            score_to_file(scorer.value, sample.value.jets, out, classes, worker=self._worker, check_sampler=False)
+            score_to_file(scorer.value, held(sample.value.jets), out, classes, worker=self._worker, check_sampler=False)
 
         def job() -> Job:
             inputs = {"model": scorer.value.fingerprint, "jets": sample.value.key, "classes": classes}
