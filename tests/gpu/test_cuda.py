@@ -12,10 +12,11 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 import torch
-from support import DENSITIES, TAGGERS, TINY, VARIANTS
+from support import DENSITIES, TAGGERS, TINY, VARIANTS, toy_jets
 
 import jetsurf
 from jetsurf.base.errors import DivergenceError
+from jetsurf.models.density import BLOCK
 from jetsurf.models.registry import model_type
 from jetsurf.training.loop import Trainer
 
@@ -98,6 +99,27 @@ def test_the_host_waits_once_in_32_steps(kind, jets, monkeypatch):
         before_step(monkeypatch, lambda *_: counts.append(so_far()))
         train(kind, jets, steps=100, validate_every=100, optimizer="muon", average=0.1)
     assert counts[99] - counts[35] == 2
+
+
+def test_captured_pieces_of_several_shapes_equal_eager_ones(monkeypatch):
+    monkeypatch.setattr("jetsurf.training.pieces._GPU_SLOTS", 2)
+    monkeypatch.setattr("jetsurf.training.pieces._GPU_PASS", 100)
+    jets = toy_jets(slots=30)
+    captured = train("continuous", jets, steps=30)
+    monkeypatch.setattr("jetsurf.training.steps._CAPTURE", False)
+    assert_alike(captured, train("continuous", jets, steps=30))
+
+
+def test_continuous_waits_for_no_position_and_no_batch(monkeypatch):
+    jets = toy_jets(slots=40)
+    model = train("continuous", jets)
+    assert model.fingerprint  # which reads the weights, once
+    with synchronisations() as so_far:
+        sample = model.sample(2 * BLOCK + 1, "top")
+        monkeypatch.setenv("JETSURF_BATCH", "200")
+        model.score(jets, "top", "qcd")
+        assert so_far() <= 4
+    assert (sample.multiplicity[BLOCK : BLOCK + 50] == model.sample_block(1, 50, "top", 0)[0].multiplicity).all()
 
 
 def test_a_diverged_step_reaches_no_checkpoint(jets, tmp_path, monkeypatch):

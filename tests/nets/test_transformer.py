@@ -10,7 +10,7 @@ from jetsurf.nets.transformer import CausalTransformer
 def test_cached_steps_match_a_whole_pass_while_jets_drop_out():
     trunk = randomise(CausalTransformer(2, 8, 2, 8, 0, "gelu").double())
     x, lengths = torch.randn(7, 5, 8, dtype=float), torch.tensor([2, 5, 1, 3, 5, 1, 4])
-    expected, cache, rows = trunk(x), trunk.new_cache(7, 5), torch.arange(7)
+    expected, cache, rows = trunk(x), trunk.new_cache(7, 2), torch.arange(7)
     for position in range(5):
         torch.testing.assert_close(trunk.step(x[rows, position], cache), expected[rows, position])
         rows = rows[cache.keep(lengths[rows] > position + 1)]

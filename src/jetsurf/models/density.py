@@ -1,6 +1,8 @@
 """The interface of every generative model with an exact likelihood."""
 
 import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import accumulate, islice, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -46,13 +48,22 @@ class Density(Model):
 
     def sample_batch(self, count: int, label: int, rng: np.random.Generator, with_log_prob: bool) -> Sampled:
         """`count` jets of the class with index `label`, from as many numbers of `rng` as it takes."""
-        uniform = rng.random((count, self.cap, self.uniforms_per_constituent))
+        return self._drawn(self._uniform(rng, count), label, with_log_prob)
+
+    def _uniform(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        return rng.random((count, self.cap, self.uniforms_per_constituent))
+
+    def _drawn(self, uniform: np.ndarray, label: int, with_log_prob: bool) -> Sampled:
         columns, log_prob = self.draw(uniform, label, self.top_k, with_log_prob)
         return self.jets_from(*columns), log_prob
 
     def log_prob_batch(self, jets: Jets, label: int) -> Tensor | np.ndarray:
         """ln p of jets with 1 to `cap` constituents."""
         return self.evaluate(jets, label, self.top_k)
+
+    def log_probs_batch(self, jets: Jets, labels: Sequence[int]) -> Tensor | np.ndarray:
+        """The same under several classes, (labels, jets), for a kind that can share work between them."""
+        return torch.stack([torch.as_tensor(self.log_prob_batch(jets, label)) for label in labels])
 
     def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
         """Make the choices with `uniform` numbers, (jets, cap, uniforms_per_constituent)."""
@@ -98,43 +109,76 @@ class Density(Model):
         count = whole_number(count, "the number of jets", 1)
         maxima.check(count, maxima.JETS, "jets")
         check_fits_in_memory(count, self.cap)
+        counts = {block: min(BLOCK, count - start) for block, start in enumerate(range(0, count, BLOCK))}
         blocks = []
         with progress(f"sampling {jet_class}", count) as update:
-            for block, start in enumerate(range(0, count, BLOCK)):
-                update(start)
-                blocks.append(self.sample_block(block, min(BLOCK, count - start), jet_class, seed, with_log_prob))
+            for sampled in self.sample_blocks(counts, jet_class, seed, with_log_prob):
+                blocks.append(sampled)
+                update(min(count, len(blocks) * BLOCK))
         jets, log_prob = _joined(blocks)
         return jets.replace(origins=frozenset([self.origin(jet_class, seed, count, checksum(jets.ids))])), log_prob
 
     def sample_block(self, block: int, count: int, jet_class: str, seed: int, with_log_prob: bool = False) -> Sampled:
         """`count` jets from the random stream of one block of a sample."""
-        label = class_index(self.classes, jet_class)
-        rng = generator(whole_number(seed, "seed", 0), "sample", class_key(jet_class), block)
-        return self.sample_from(rng, count, label, with_log_prob)
+        return next(self.sample_blocks({block: count}, jet_class, seed, with_log_prob))
+
+    def sample_blocks(
+        self, counts: Mapping[int, int], jet_class: str, seed: int, with_log_prob: bool = False
+    ) -> Iterator[Sampled]:
+        """So many jets from each of some blocks, in turn. One block would starve a GPU, so it draws several at once."""
+        label, seed = class_index(self.classes, jet_class), whole_number(seed, "seed", 0)
+        streams = ((generator(seed, "sample", class_key(jet_class), block), count) for block, count in counts.items())
+        together = self._blocks_at_once()
+        while group := list(islice(streams, together)):
+            if len(group) == 1:
+                yield self.sample_from(*group[0], label, with_log_prob)
+            else:
+                yield from self._draw_together(group, label, with_log_prob)
+
+    def _blocks_at_once(self) -> int:
+        """Only a kind that defines `draw` takes its random numbers in advance, so that streams can be joined."""
+        joinable = self.device.type == "cuda" and type(self).sample_batch is Density.sample_batch
+        return max(1, self.sampling_batch() // BLOCK) if joinable else 1
+
+    def _draw_together(
+        self, streams: list[tuple[np.random.Generator, int]], label: int, with_log_prob: bool
+    ) -> Iterator[Sampled]:
+        uniform = np.concatenate([self._uniform(rng, count) for rng, count in streams])
+        jets, log_prob = self._batched(
+            len(uniform), label, lambda a, b: self._drawn(uniform[a:b], label, with_log_prob)
+        )
+        for start, end in pairwise(accumulate((count for _, count in streams), initial=0)):
+            yield jets[start:end], log_prob[start:end] if with_log_prob and log_prob is not None else None
 
     def sample_from(self, rng: np.random.Generator, count: int, label: int, with_log_prob: bool = False) -> Sampled:
         """Any number of jets from a given random stream, as a density that wraps this one needs them."""
+        jets, log_prob = self._batched(count, label, lambda a, b: self.sample_batch(b - a, label, rng, with_log_prob))
+        return jets, log_prob if with_log_prob else None
+
+    def _batched(self, count: int, label: int, sample_rows: Callable[[int, int], Sampled]) -> Sampled:
         with torch.inference_mode(), inference_batch(self.device, min(self.sampling_batch(), count)) as size:
-            sizes = np.diff([*range(0, count, size), count]).tolist()
-            jets, log_prob = _joined([self.sample_batch(each, label, rng, with_log_prob) for each in sizes])
+            jets, log_prob = _joined([sample_rows(*rows) for rows in pairwise([*range(0, count, size), count])])
         if len(jets) != count or jets.multiplicity.max() > self.cap:
             raise JetsurfError(f"the sampler of {self.kind} must give {count} jets of at most {self.cap} constituents")
         jets = jets.replace(label=np.zeros_like(jets.label), classes=(self.classes[label],), cap=self.cap)
-        return jets.replace(origins=frozenset()), log_prob if with_log_prob else None
+        return jets.replace(origins=frozenset()), log_prob
 
     def origin(self, jet_class: str, seed: int, count: int, jets_checksum: int) -> Origin:
         return Origin(self.fingerprint, class_key(jet_class), int(seed), self.top_k or 0, count, jets_checksum)
 
     def log_prob(self, jets: Jets, jet_class: str, *, top_k: int | None = None) -> np.ndarray:
         """ln p(jet | class), float64 per jet. It is -inf for an empty jet, and for one that top-k rules out."""
-        label, density = class_index(self.classes, jet_class), self.with_top_k(top_k)
-        return per_jet(self, jets, lambda batch: density.log_prob_batch(batch, label), -np.inf)
+        return self.log_probs(jets, [jet_class], top_k=top_k)[0]
+
+    def log_probs(self, jets: Jets, jet_classes: Sequence[str], *, top_k: int | None = None) -> np.ndarray:
+        """`log_prob` under each of several classes, (classes, jets), which can be faster than one by one."""
+        labels, density = [class_index(self.classes, name) for name in jet_classes], self.with_top_k(top_k)
+        return per_jet(self, jets, lambda batch: density.log_probs_batch(batch, labels), -np.inf, (len(labels),))
 
     def score(self, jets: Jets, signal: str, background: str, *, top_k: int | None = None) -> np.ndarray:
         """Per jet, ln p(signal) - ln p(background). NaN for an empty jet."""
-        signal, background = choose_pair(self.classes, signal, background)
-        density = self.with_top_k(top_k)
-        return log_ratio(density.log_prob(jets, signal), density.log_prob(jets, background), jets)
+        of_signal, of_background = self.log_probs(jets, choose_pair(self.classes, signal, background), top_k=top_k)
+        return log_ratio(of_signal, of_background, jets)
 
 
 def _joined(parts: list[Sampled]) -> Sampled:

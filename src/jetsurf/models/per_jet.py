@@ -11,11 +11,14 @@ from jetsurf.base.progress import progress
 from jetsurf.jets import Jets
 from jetsurf.models.model import Model
 from jetsurf.models.pt_scale import check_pt_scale
+from jetsurf.nets.hardware import MOST_JETS
 from jetsurf.nets.memory import inference_batch
 
+Compute = Callable[[Jets], Tensor | np.ndarray]
 
-def per_jet(model: Model, jets: Jets, compute: Callable[[Jets], Tensor | np.ndarray], empty: float) -> np.ndarray:
-    """Run `compute` on batches of the leading constituents. Jets without any get the value `empty`."""
+
+def per_jet(model: Model, jets: Jets, compute: Compute, empty: float, shape: tuple[int, ...] = ()) -> np.ndarray:
+    """Run `compute`, which gives (*shape, jets), on the leading constituents. Jets without any get `empty`."""
     if not isinstance(jets, Jets):
         raise JetsurfError(f"expected Jets, not {type(jets).__name__}; jetsurf.read gives them")
     if jets.cap is not None and jets.cap < model.cap and (jets.multiplicity == jets.cap).any():
@@ -26,21 +29,36 @@ def per_jet(model: Model, jets: Jets, compute: Callable[[Jets], Tensor | np.ndar
     jets = jets.leading(model.cap)
     if trained_leading_pt := model.typical_leading_pt():
         check_pt_scale(jets, trained_leading_pt)
-    result = np.full(len(jets), empty)
-    with torch.inference_mode(), inference_batch(model.device, min(model.scoring_batch(), len(jets) or 1)) as size:
-        for rows, batch in _by_multiplicity(jets, size):
-            result[rows] = torch.as_tensor(compute(batch)).double().cpu().numpy()
-            if np.isnan(result[rows]).any():
-                raise JetsurfError(f"the model gives NaN for jet {rows[np.isnan(result[rows])][0]}")
+    return in_batches(model, jets, compute, empty, shape)
+
+
+def in_batches(model: Model, jets: Jets, compute: Compute, empty: float, shape: tuple[int, ...]) -> np.ndarray:
+    """Jets of like size go together, and so need little padding. The host waits for a GPU only at the end."""
+    counts = jets.multiplicity
+    order = np.argsort(counts, kind="stable")[np.count_nonzero(counts == 0) :]
+    size = model.scoring_batch()
+    # Where the cost follows the slots, shorter jets make larger batches.
+    most = max(size, MOST_JETS) if getattr(model, "trims_padding", False) else size
+    with (
+        torch.inference_mode(),
+        inference_batch(model.device, min(most, len(jets) or 1)) as most,
+        progress("scoring", len(order)) as update,
+    ):
+        found = torch.empty(*shape, len(order), dtype=torch.float64, device=model.device)
+        for rows in _slices(counts[order], size * model.cap, most):
+            batch = jets.with_slots(int(counts[order[rows.stop - 1]]))[order[rows]]
+            found[..., rows] = torch.as_tensor(compute(batch))
+            update(rows.stop)
+    result = np.full((*shape, len(jets)), empty)
+    result[..., order] = found.cpu().numpy()
+    if np.isnan(result[..., order]).any():
+        raise JetsurfError(f"the model gives NaN for jet {order[np.isnan(result[..., order]).nonzero()[-1][0]]}")
     return result
 
 
-def _by_multiplicity(jets: Jets, size: int) -> Iterator[tuple[np.ndarray, Jets]]:
-    """Batches of jets of like size, which need little padding."""
-    counts = jets.multiplicity
-    order = np.argsort(counts, kind="stable")[np.count_nonzero(counts == 0) :]
-    with progress("scoring", len(order)) as update:
-        for start in range(0, len(order), size):
-            rows = order[start : start + size]
-            yield rows, jets[rows].with_slots(int(counts[rows[-1]]))
-            update(start + len(rows))
+def _slices(rising_counts: np.ndarray, most_slots: int, most_jets: int) -> Iterator[slice]:
+    start = 0
+    while start < len(rising_counts):
+        ahead = rising_counts[start : start + most_jets]
+        size = int(np.count_nonzero(ahead * np.arange(1, len(ahead) + 1) <= most_slots))
+        yield slice(start, start := start + size)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from jetsurf.base.errors import JetsurfError
 from jetsurf.jets import Jets
@@ -73,6 +74,10 @@ class Tagger(Trainable):
     def estimate_leading_pt(self) -> float | None:
         spread = self.statistics.get("particle_spread")
         return spread and leading_pt_from_spread(*(row[_LOG_PT] for row in spread))
+
+    @property
+    def trims_padding(self) -> bool:
+        return not any(isinstance(module, _BatchNorm) for module in self.modules())
 
     def logits(self, batch: Batch) -> Tensor:
         raise NotImplementedError

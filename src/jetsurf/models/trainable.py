@@ -29,6 +29,11 @@ class Trainable(Model, ABC):
     # `torch.tensor`, `.item()` or boolean index. A GPU then replays each step as one CUDA graph.
     static_shapes: ClassVar[bool] = False
 
+    @property
+    def trims_padding(self) -> bool:
+        """Whether a jet's loss depends on neither its padding nor the other jets, so that batches may be cut up."""
+        return False
+
     @abstractmethod
     def encode(self, examples: Any, rng: np.random.Generator, /) -> Batch:
         """The tensors that `loss` needs, with one row per example and all of its random draws."""

@@ -10,7 +10,7 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.base.progress import say
 
 _GPU_SHARE = 16  # so that a dozen processes can share a GPU
-_MOST_GPU_JETS = 2**15  # attention kernels take fewer than 2¹⁶
+MOST_JETS = 2**15  # at once; a GPU's attention kernels take fewer than 2¹⁶
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -73,7 +73,7 @@ def batch_size(device: torch.device, floats_per_jet: int, cpu_floats: int = 2**2
         return max(1, cpu_floats // floats_per_jet)
     free, total = torch.cuda.mem_get_info(device)
     room = min(total // _GPU_SHARE, (free + torch.cuda.memory_reserved(device)) // 2)
-    return max(1, min(_MOST_GPU_JETS, room // (4 * copies * floats_per_jet)))
+    return max(1, min(MOST_JETS, room // (4 * copies * floats_per_jet)))
 
 
 def to_device(values: Tensor, device: torch.device) -> Tensor:

@@ -5,9 +5,10 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from jetsurf.nets.kernels import Linear, attend, attend_cached
+from jetsurf.nets.kernels import Linear, attend, attend_cached, product_dtype
 
 Activation = Literal["gelu", "relu"]
+CACHE_GROWTH = 16  # positions
 
 
 class KeyValueCache:
@@ -18,6 +19,16 @@ class KeyValueCache:
         # reused by the allocator, where one for all would be paged in anew for each batch.
         self.entries = entries
         self.length = 0
+
+    def advance(self) -> list[Tensor]:
+        """The entries up to one more position. A full cache grows, for the jets that are left."""
+        for index, entry in enumerate(self.entries):
+            jets, heads, positions, width = entry.shape
+            if positions == self.length:
+                self.entries[index] = entry.new_empty(positions + CACHE_GROWTH, jets, heads, width).movedim(0, 2)
+                self.entries[index][:, :, :positions] = entry
+        self.length += 1
+        return [entry[:, :, : self.length] for entry in self.entries]
 
     def keep_first(self, count: int) -> None:
         self.entries = [entry[:count] for entry in self.entries]
@@ -111,13 +122,13 @@ class CausalTransformer(nn.Module):
     def new_cache(self, jets: int, positions: int) -> KeyValueCache:
         like = self.norm.weight
         shape = positions, jets, self.heads, len(like) // self.heads
-        return KeyValueCache([like.new_empty(shape).movedim(0, 2) for _ in range(2 * len(self.blocks))])
+        dtype = product_dtype(like) if like.is_cuda else like.dtype  # a GPU would convert them at every position
+        return KeyValueCache([like.new_empty(shape, dtype=dtype).movedim(0, 2) for _ in range(2 * len(self.blocks))])
 
     def step(self, x: Tensor, cache: KeyValueCache, bias: Tensor | None = None) -> Tensor:
         """The hidden state, (jets, width), at the position after those in `cache`."""
         x = x[:, None]
-        cache.length += 1
-        known = [entry[:, :, : cache.length] for entry in cache.entries]
+        known = cache.advance()
         for block, keys, values in zip(self.blocks, known[::2], known[1::2], strict=True):
             assert isinstance(block, Block)
             query, keys[:, :, -1:], values[:, :, -1:] = block.project(x)

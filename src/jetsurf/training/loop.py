@@ -209,8 +209,8 @@ class Trainer:
             if index % self.processes.size == self.processes.rank:
                 for label in np.unique(examples.label).tolist():
                     own = examples[examples.label == label]
-                    batch = self.model.encode(own, generator(self.seed, "validation", index, label))
-                    sums[label].add_(self.model.loss(batch))
+                    for batch in self.steps.encode(own, generator(self.seed, "validation", index, label)):
+                        sums[label].add_(self.model.loss(batch))
                     counts[label] += len(own)
         totals, counts = np.reshape(self.processes.sum(*sums.tolist(), *counts), (2, -1))
         return {name: total / count for name, total, count in zip(classes, totals, counts, strict=True) if count}

@@ -6,11 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from support import TINY, toy_jets
+from support import TINY, assert_same_jets, toy_jets
 
 import jetsurf
 from jetsurf import Jets
-from jetsurf.jets.reflections import is_symmetric
+from jetsurf.jets.reflections import MIRRORS, is_symmetric, reflected
 from jetsurf.models.continuous.angle_space import RadialStretch, fit_knots
 from jetsurf.models.continuous.history import FEATURES, History
 from jetsurf.models.continuous.mixtures import Students, Weibulls
@@ -120,3 +120,30 @@ def test_log_sum_exp_is_pytorchs():
     x = (30 * torch.randn(4, 7, dtype=torch.float64, generator=torch.Generator().manual_seed(0))).requires_grad_()
     torch.testing.assert_close(log_sum_exp(x), x.logsumexp(dim=1))
     assert torch.autograd.gradcheck(log_sum_exp, x)
+
+
+@pytest.mark.parametrize("signs", MIRRORS.tolist())
+def test_a_mirrored_view_is_the_view_of_the_mirror_image(jets, signs):
+    def view(jets):
+        points = torch.tensor(np.stack(jets.columns, axis=1))
+        return History(points, torch.tensor(jets.multiplicity), cap=6, resolution=1e-3).extend(points)
+
+    found, expected = view(jets[:50]).mirrored(*signs), view(reflected(jets[:50], np.array(signs)))
+    for name in ("features", "recoil", "log_distance"):
+        torch.testing.assert_close(getattr(found, name), getattr(expected, name))
+
+
+def test_several_classes_at_once_give_the_mixture_of_each(trained, model_folder, jets):
+    plain, some = jetsurf.load(model_folder("continuous"), mirrored=False), jets[:50]
+    images = [[plain.log_prob(reflected(some, signs), name) for signs in MIRRORS] for name in ("top", "qcd")]
+    expected = np.log(np.exp(images).mean(axis=1))
+    np.testing.assert_allclose(trained("continuous").log_probs(some, ["top", "qcd"]), expected, atol=1e-4)
+
+
+def test_blocks_that_are_drawn_together_are_those_drawn_alone(trained, monkeypatch):
+    model, counts = trained("continuous").double(), {3: 20, 0: 5, 7: 9}
+    monkeypatch.setattr(model, "_blocks_at_once", lambda: 2)
+    for block, (jets, log_prob) in zip(counts, model.sample_blocks(counts, "top", 1, True), strict=True):
+        alone, expected = model.sample_block(block, counts[block], "top", 1, True)
+        assert_same_jets(jets, alone)
+        np.testing.assert_allclose(log_prob, expected)

@@ -1,6 +1,7 @@
 """What the constituents so far say about the next: running sums, distances and crowding. Nothing here is learned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import permutations
 
 import torch
 from torch import Tensor
@@ -14,6 +15,10 @@ _PT_SUM_FLOOR, _RECOIL_FLOOR = 1e-6, 0.1  # GeV
 _ANGLE_LIMIT, _SINH_LIMIT = 2, 3
 _RADIANS_PER_LOG_PT = 3  # a sine and a cosine resolve ln pT more finely than it does itself
 _MOMENT_GAIN = 20  # brings the small moments of a jet to the bend of asinh
+# The features that change their sign with Δη, and with Δφ. The two ends of the leeway also change places.
+_LEEWAY_ENDS = ("lowest_eta_imbalance", "highest_eta_imbalance")
+_ODD_IN_ETA = ("eta", "centroid_eta", "imbalance_eta", "eta_sum_over_leeway", "elongation_along_diagonal")
+_ODD_IN_PHI = ("phi", "centroid_phi", "imbalance_phi", "elongation_along_diagonal")
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,18 @@ class View:
     recoil: Tensor  # minus the sum of pT sinh Δη, and of pT sin Δφ, which the rest of the jet must make up
     log_distance: Tensor  # ln ΔR²
     future: Tensor  # (new, all): which positions come later
+
+    def mirrored(self, eta_sign: int, phi_sign: int) -> "View":
+        """That of the jet's mirror image, whose distances and crowding are the same."""
+        features, recoil = self.features.clone(), self.recoil.clone()
+        for axis, (sign, names) in enumerate([(eta_sign, _ODD_IN_ETA), (phi_sign, _ODD_IN_PHI)]):
+            if sign < 0:
+                for values in (recoil[:, axis], *(features[..., self.names.index(name)] for name in names)):
+                    values.neg_()
+        if eta_sign < 0:
+            for end, other in permutations(map(self.names.index, _LEEWAY_ENDS)):
+                features[..., end] = -self.features[..., other]
+        return replace(self, features=features, recoil=recoil)
 
 
 def eta_and_phi(name: str, pair: Tensor) -> dict[str, Tensor]:

@@ -7,24 +7,26 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from pydantic import Field
-from scipy.special import gammaln
+from scipy.special import gammaln, logsumexp
 from torch import Tensor
 
 from jetsurf.jets import Jets
-from jetsurf.jets.reflections import MIRRORS, is_symmetric, reflected
+from jetsurf.jets.reflections import MIRRORS, is_symmetric
 from jetsurf.models.continuous.angle_space import RadialStretch, fit_knots, unbound
 from jetsurf.models.continuous.history import History
 from jetsurf.models.continuous.next_constituent import UNIFORMS, NextConstituent
-from jetsurf.models.density import Density, Sampled
+from jetsurf.models.density import Density, Drawn
 from jetsurf.models.model import Batch
 from jetsurf.models.multiplicities import Multiplicities
+from jetsurf.models.per_jet import in_batches
 from jetsurf.models.pt_scale import median_leading_pt
 from jetsurf.models.trainable import Survey, Trainable
 from jetsurf.models.transformer_settings import TransformerSettings
-from jetsurf.nets.hardware import batch_size
-from jetsurf.nets.transformer import CausalTransformer
+from jetsurf.nets.hardware import batch_size, to_device, to_host
+from jetsurf.nets.transformer import CACHE_GROWTH, CausalTransformer
 
 _SURVEYED_PAIRS = 2**22
+_SAMPLER_FLOATS_PER_SLOT = 50  # its random numbers, the jet and the kernels' keys
 
 
 class ContinuousSettings(TransformerSettings):
@@ -39,7 +41,8 @@ class Continuous(Density, Trainable):
     """
 
     kind = "continuous"
-    static_shapes = True
+    static_shapes = trims_padding = True
+    uniforms_per_constituent = UNIFORMS + 2  # the last two choose the mirror image and the count
     Settings = ContinuousSettings
     settings: ContinuousSettings
     adjustable = ("mirrored",)
@@ -123,34 +126,46 @@ class Continuous(Density, Trainable):
     def loss(self, batch: Batch) -> Tensor:
         return -self.network.log_prob(batch["points"], batch["label"], self.cap).sum() - batch["of_count"].sum()
 
-    def sample_batch(self, count: int, label: int, rng: np.random.Generator, with_log_prob: bool) -> Sampled:
-        uniform = rng.random((count, self.cap, UNIFORMS + 2))  # the last two choose the mirror image and the count
+    def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
         counts = self.multiplicities.draw(label, uniform[:, 0, -1])
-        order, labels = np.argsort(-counts, kind="stable"), self.tensor(np.full(count, label))
-        chances = torch.tensor(uniform[order, :, :UNIFORMS], device=self.device)
-        drawn = self.network.sample(chances, labels, self.tensor(counts[order]), with_log_prob)
-        points, log_prob = (values.cpu().numpy()[np.argsort(order)] for values in drawn)
-        jets = self.jets_from(*points.swapaxes(0, 1))
-        signs = self.mirrors[(uniform[:, 0, -2] * len(self.mirrors)).astype(int)]
-        mirrored = self.jets_from(*reflected(jets, signs.T[..., None]).columns)
-        if not with_log_prob:
-            return mirrored, None
-        return mirrored, self._mixed(jets, label, [torch.from_numpy(log_prob)]).numpy()
+        order, labels = np.argsort(-counts, kind="stable"), self.tensor(np.full(len(counts), label))
+        chances = torch.from_numpy(uniform).to(self.device)[self.tensor(order), :, :UNIFORMS]
+        drawn, back = self.network.sample(chances, labels, counts[order], with_log_prob), self.tensor(np.argsort(order))
+        points, gathered = (values.numpy() for values in to_host(*(values[back] for values in drawn)))
+        log_prob = (
+            self._mixed_with_images(self.jets_from(*points.swapaxes(0, 1)), label, gathered) if with_log_prob else None
+        )
+        signs = self.mirrors[(uniform[:, 0, -2] * len(self.mirrors)).astype(int)].astype(points.dtype)
+        return (points[:, 0], points[:, 1] * signs[:, :1], points[:, 2] * signs[:, 1:]), log_prob
+
+    def _mixed_with_images(self, jets: Jets, label: int, gathered: np.ndarray) -> np.ndarray:
+        """ln p, given the network's sums for the first of the mirror images."""
+        sums, others = gathered[None], self.mirrors[1:]
+        if len(others):
+            images = in_batches(self, jets, lambda batch: self._sums(batch, [label], others)[:, 0], 0.0, (len(others),))
+            sums = np.concatenate([sums, images])
+        return logsumexp(sums, axis=0) - math.log(len(sums)) + self._log_prob_of_count(label, jets.multiplicity)
+
+    def _sums(self, jets: Jets, labels: Sequence[int], mirrors: np.ndarray) -> Tensor:
+        """Of the network's terms, (mirrors, labels, jets)."""
+        points = self.tensor(np.stack(jets.columns, axis=1))
+        of_jets = [torch.full((len(jets),), label, device=points.device) for label in labels]
+        terms = torch.stack(list(self.network.log_probs(points, of_jets, self.cap, mirrors.tolist())))
+        return terms.sum(dim=2, dtype=torch.float64).unflatten(0, (len(mirrors), len(labels)))
+
+    def log_probs_batch(self, jets: Jets, labels: Sequence[int]) -> Tensor:
+        of_count = self._log_prob_of_count(np.array(labels)[:, None], jets.multiplicity) - math.log(len(self.mirrors))
+        return self._sums(jets, labels, self.mirrors).logsumexp(dim=0) + to_device(torch.tensor(of_count), self.device)
 
     def log_prob_batch(self, jets: Jets, label: int) -> Tensor:
-        return self._mixed(jets, label, [])
-
-    def _mixed(self, jets: Jets, label: int, known: list[Tensor]) -> Tensor:
-        """ln p, given the network's sums for the first of the mirror images."""
-        images, labels = list(known), self.tensor(np.full(len(jets), label))
-        for signs in self.mirrors[len(known) :]:
-            points = self.tensor(np.stack(reflected(jets, signs).columns, axis=1))
-            images.append(self.network.log_prob(points, labels, self.cap).sum(dim=1, dtype=torch.float64).cpu())
-        of_count = self._log_prob_of_count(label, jets.multiplicity)
-        return torch.stack(images).logsumexp(dim=0) - math.log(len(images)) + torch.from_numpy(of_count)
+        return self.log_probs_batch(jets, [label])[0].cpu()
 
     def sampling_batch(self) -> int:
-        return batch_size(self.device, 2 * self.settings.layers * self.settings.width * self.cap, 2**25, copies=2)
+        """The cache grows in steps, and holds only the jets that go on."""
+        going_on = self.multiplicities.chance[:, ::-1].cumsum(axis=1)[:, ::-1]
+        positions = math.ceil((going_on * (np.arange(self.cap) + CACHE_GROWTH))[:, ::CACHE_GROWTH].max())
+        cache = 2 * self.settings.layers * self.settings.width * positions
+        return batch_size(self.device, cache + _SAMPLER_FLOATS_PER_SLOT * self.cap, 2**25, copies=2)
 
     def scoring_batch(self) -> int:
         return batch_size(self.device, self.cap * max(self.settings.feedforward, self.settings.heads * self.cap))

@@ -1,7 +1,9 @@
 """A causal transformer that gives the next constituent's distribution: its pT, and then its direction."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, pad
@@ -10,8 +12,9 @@ from jetsurf.models.continuous.angle_space import RadialStretch, from_plane, to_
 from jetsurf.models.continuous.heads import CentredHead, FallHead, FreeHead, RidgeHead, tail_exponents
 from jetsurf.models.continuous.history import FALL_FLOOR, FEATURES, History, View, eta_and_phi
 from jetsurf.models.continuous.mixtures import Ridges, Students, Weibulls, choose
-from jetsurf.nets.kernels import Linear, log_sum_exp
-from jetsurf.nets.transformer import CausalTransformer
+from jetsurf.nets.hardware import to_device
+from jetsurf.nets.kernels import Linear, log_sum_exp, product_dtype
+from jetsurf.nets.transformer import CACHE_GROWTH, CausalTransformer
 
 _FALL_UNIFORMS, _DIRECTION_UNIFORMS = 2, 4
 UNIFORMS = _FALL_UNIFORMS + _DIRECTION_UNIFORMS
@@ -54,6 +57,16 @@ class Direction:
         return from_plane(*(torch.stack(values, dim=2).gather(2, group)[..., 0] for values in by_axis))
 
 
+@dataclass(frozen=True)
+class GivenPt:
+    """What the direction's heads need once pT is chosen, whatever the class."""
+
+    embedded: Tensor
+    balance: Tensor  # where a last constituent would lie
+    sin_phi: Tensor  # of that place
+    centres: tuple[Tensor, Tensor]  # the earlier constituents, in the stretched plane
+
+
 class NextConstituent(nn.Module):
     """p(constituent | the harder ones) = p(fall in ln pT) p(direction | pT). The heads' layers are all here."""
 
@@ -90,14 +103,20 @@ class NextConstituent(nn.Module):
         self.free_head.start_apart(free_bias)
         self.centred_head.start_apart(variance_query_bias)
 
-    def _inputs(self, view: View, label: Tensor) -> tuple[Tensor, Tensor]:
-        """The trunk's input, and its attention bias: each head favours near constituents to its own degree."""
+    def _embedded(self, view: View) -> Tensor:
         mean, deviation = self.spread
-        x = self.embed((view.features - mean) / deviation)
-        x = x + self.class_embedding(label)[:, None].to(x.dtype)
-        slopes = torch.linspace(0, _STEEPEST_ATTENTION, self.trunk.heads, device=x.device, dtype=x.dtype)[:, None, None]
-        bias = slopes * view.log_distance[:, None].to(x.dtype)
-        return x, bias.masked_fill_(view.future, -torch.inf)
+        return self.embed((view.features - mean) / deviation)
+
+    def _of_class(self, embedded: Tensor, label: Tensor) -> Tensor:
+        return embedded + self.class_embedding(label)[:, None].to(embedded.dtype)
+
+    def _attention_bias(self, view: View) -> Tensor:
+        """Each head favours near constituents to its own degree."""
+        distance = view.log_distance[:, None].to(product_dtype(self.spread))
+        slopes = torch.linspace(0, _STEEPEST_ATTENTION, self.trunk.heads, device=distance.device, dtype=distance.dtype)
+        return torch.addcmul(
+            torch.where(view.future, -torch.inf, 0).to(distance.dtype), slopes[:, None, None], distance
+        )
 
     def _falls(self, hidden: Tensor, view: View) -> Weibulls:
         return self.fall_head(self.gap_out(gelu(self.gap_in(hidden))).to(view.pt.dtype))
@@ -113,18 +132,21 @@ class NextConstituent(nn.Module):
             **eta_and_phi("balance_per_constituent", (_BALANCE_GAIN * (balance / view.left[:, None])).asinh()),
         }
 
-    def _direction(self, hidden: Tensor, view: View, pt: Tensor, keys: Tensor, points: Tensor) -> Direction:
-        balance = view.recoil / pt[:, None]  # where a last constituent would lie
+    def _given(self, view: View, pt: Tensor, earlier: Tensor) -> GivenPt:
+        balance = view.recoil / pt[:, None]
         features = self._pt_features(view, pt, balance)
-        given_pt = torch.stack([features[name] for name in _PT_FEATURES], dim=2)
-        outputs = self.direction_out(gelu(self.direction_in(hidden) + self.from_pt(given_pt)))
+        embedded = self.from_pt(torch.stack([features[name] for name in _PT_FEATURES], dim=2))
+        centres = self.stretch(*to_plane(earlier[:, 1], earlier[:, 2])[:2])[:2]
+        return GivenPt(embedded, balance, features["clamped_balance_phi"], centres)
+
+    def _direction(self, hidden: Tensor, view: View, given: GivenPt, keys: Tensor) -> Direction:
+        outputs = self.direction_out(gelu(self.direction_in(hidden) + given.embedded))
         for_free, for_ridges, *queries = outputs.split(self.sizes, dim=2)
         centred_tails, free_tails = tail_exponents(self.tails).split([CentredHead.KERNELS, FreeHead.KERNELS])
-        x, y, _ = self.stretch(*to_plane(points[:, 1], points[:, 2])[:2])
         return Direction(
-            free=self.free_head(for_free.to(pt.dtype), view, balance, free_tails),
-            ridges=self.ridge_head(for_ridges.to(pt.dtype), view, features["clamped_balance_phi"]),
-            centred=self.centred_head(queries, keys, view, x, y, centred_tails),
+            free=self.free_head(for_free.to(view.pt.dtype), view, given.balance, free_tails),
+            ridges=self.ridge_head(for_ridges.to(view.pt.dtype), view, given.sin_phi),
+            centred=self.centred_head(queries, keys, view, *given.centres, centred_tails),
             stretch=self.stretch,
         )
 
@@ -140,36 +162,54 @@ class NextConstituent(nn.Module):
 
     def log_prob(self, points: Tensor, label: Tensor, cap: int) -> Tensor:
         """Per constituent of jets in pT order, (jets, 3, slots), given their number."""
-        previous, present = pad(points[..., :-1], (1, 0)), points[:, 0] > 0
-        with torch.autocast(points.device.type, enabled=False):
-            view = History(points, present.sum(dim=1), cap, self.resolution).extend(previous)
-        hidden = self.trunk(*self._inputs(view, label))
-        direction = self._direction(hidden, view, torch.where(present, points[:, 0], 1), self._keys(hidden), previous)
-        return self._terms(view, self._falls(hidden, view), direction, points)
+        return next(self.log_probs(points, [label], cap, [(1, 1)]))
 
-    def sample(self, uniform: Tensor, label: Tensor, count: Tensor, with_log_prob: bool) -> tuple[Tensor, Tensor]:
+    def log_probs(
+        self, points: Tensor, labels: Sequence[Tensor], cap: int, mirrors: Sequence[Sequence[int]]
+    ) -> Iterator[Tensor]:
+        """`log_prob` of each mirror image, and within that under each of the `labels`. What they share is done once."""
+        pt, eta, phi = points.unbind(1)
+        with torch.autocast(points.device.type, enabled=False):
+            seen = History(points, (pt > 0).sum(dim=1), cap, self.resolution).extend(_previous(points))
+        bias = self._attention_bias(seen)
+        for eta_sign, phi_sign in mirrors:
+            view, image = seen.mirrored(eta_sign, phi_sign), torch.stack([pt, eta_sign * eta, phi_sign * phi], dim=1)
+            embedded, given = self._embedded(view), self._given(view, torch.where(pt > 0, pt, 1), _previous(image))
+            for label in labels:
+                hidden = self.trunk(self._of_class(embedded, label), bias)
+                direction = self._direction(hidden, view, given, self._keys(hidden))
+                yield self._terms(view, self._falls(hidden, view), direction, image)
+
+    def sample(self, uniform: Tensor, label: Tensor, count: np.ndarray, with_log_prob: bool) -> tuple[Tensor, Tensor]:
         """Jets, (jets, 3, cap), and the sum of `log_prob` if asked. `uniform` is (jets, cap, UNIFORMS).
 
-        `count` must not rise, so that the jets which go on are always the first.
+        `count` must not rise, so that the jets which go on are always the first. The host knows how many they are,
+        and never waits for a GPU.
         """
         jets, cap, _ = uniform.shape
         points, log_prob = self.spread.new_zeros(jets, 3, cap), uniform.new_zeros(jets)
-        history, cache = History(points, count, cap, self.resolution), self.trunk.new_cache(jets, cap)
+        history = History(points, to_device(torch.tensor(count), points.device), cap, self.resolution)
+        cache = self.trunk.new_cache(jets, CACHE_GROWTH)
         keys, latest = points.new_empty(jets, CentredHead.KEY_WIDTH, cap), points.new_zeros(jets, 3, 1)
-        for position in range(int(count[0])):
-            rows, here = slice(int((count > position).sum())), slice(position, position + 1)
+        for position in range(count[0]):
+            rows, here = slice(int(np.count_nonzero(count > position))), slice(position, position + 1)
             history.keep(rows)
             cache.keep_first(rows.stop)
             view = history.extend(latest[rows])
             for_fall, for_direction = uniform[rows, here].split([_FALL_UNIFORMS, _DIRECTION_UNIFORMS], dim=2)
-            x, bias = self._inputs(view, label[rows])
-            hidden = self.trunk.step(x[:, 0], cache, bias)[:, None]
+            x = self._of_class(self._embedded(view), label[rows])
+            hidden = self.trunk.step(x[:, 0], cache, self._attention_bias(view))[:, None]
             keys[rows, :, here] = self._keys(hidden)
             falls = self._falls(hidden, view)
             pt = self.fall_head.to_pt(view.pt, falls.sample(for_fall), first=position == 0)
-            direction = self._direction(hidden, view, pt, keys[rows, :, : here.stop], history.points)
+            direction = self._direction(hidden, view, self._given(view, pt, history.points), keys[rows, :, : here.stop])
             eta, phi = (angle.float().to(points.dtype) for angle in direction.sample(for_direction))
             points[rows, :, here] = latest = torch.stack([pt, eta, phi], dim=1)
             if with_log_prob:
                 log_prob[rows] += self._terms(view, falls, direction, latest)[:, 0]
         return points, log_prob
+
+
+def _previous(points: Tensor) -> Tensor:
+    """The axis, and then all but the last constituent."""
+    return pad(points[..., :-1], (1, 0))

@@ -48,6 +48,7 @@ class TokenModel(Trainable):
 
     Settings = GptSettings
     settings: GptSettings
+    trims_padding = True
 
     def __init__(self, settings: GptSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)
