@@ -59,7 +59,7 @@ def test_the_census_has_each_median_and_allows_different_spectra():
         assert census.scales[name] == pytest.approx([np.median(jets.pt.sum(axis=1))], rel=0.06)
 
 
-@pytest.mark.parametrize("name", ["weight", "weights", "genWeight", "EventInfo_mcEventWeight"])
+@pytest.mark.parametrize("name", ["weight", "weights", "genWeight", "EventInfo_mcEventWeight", "w", "wgt", "weight_mc"])
 def test_event_weights_are_not_dropped_unasked(name):
     weighted = COLUMNS | {name: np.linspace(1, 2, 400)}
     with pytest.raises(JetsurfError, match=f"event weights in '{name}' differ"):

@@ -12,10 +12,9 @@ from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.io.layouts import recognise
 from jetsurf.io.layouts.layout import Arrays, Layout
 from jetsurf.io.stream import check_fits_in_memory
-from jetsurf.io.tables import named_tables, open_tables
-from jetsurf.io.tables.arrays import in_memory
+from jetsurf.io.tables import named_tables, tables_of
 from jetsurf.io.tables.table import Piece, Table
-from jetsurf.io.weights import CARRIED, WEIGHT, find_weights, weights_differ
+from jetsurf.io.weights import CARRIED, WEIGHT, as_weights, find_weights, weights_differ
 from jetsurf.io.writable import Jets
 from jetsurf.jets import caps, units
 from jetsurf.jets.arrange import Ragged, arrange, as_array, common_counts, pad_together
@@ -83,16 +82,14 @@ class Decoder:
     @contextmanager
     def opened(self) -> Iterator[tuple[Table, Layout]]:
         """The one table that holds jets, and its layout. Errors in the block name the file."""
-        if not isinstance(self.content, Path):
-            yield _only_layout([in_memory(self.content)], None, self.columns)
-            return
-        with reading(self.content), open_tables(self.content) as tables:
-            yield _only_layout(named_tables(tables, self.tree), self.content, self.columns)
+        with tables_of(self.content) as tables:
+            path = self.content if isinstance(self.content, Path) else None
+            yield _only_layout(named_tables(tables, self.tree), path, self.columns)
 
     def __iter__(self) -> Iterator[Jets]:
         with self.opened() as (table, layout):
             if not self._surveyed:
-                self._weights = find_weights(table, self.columns)
+                self._weights = find_weights(table, self.columns, layout.columns)
             stated = table.description.get("cap")
             held = [] if self._surveyed or stated else self._survey(table, layout)
             pieces = (held.pop(0) for _ in range(len(held))) if held else self._decode(table, layout, set())
@@ -145,9 +142,9 @@ class Decoder:
         """The pieces, with the cap that their layout states. The lengths of their stored rows go into `widths`."""
         origins = frozenset(Origin(**origin) for origin in table.description.get("origins", ()))
         first = 0
-        names = [*layout.columns, *layout.features.values(), *layout.per_jet.values(), *self._varying_weights()]
-        for piece in table.pieces(list(dict.fromkeys(names))):
-            arrays, rows, stored = _arrays(piece, layout, first)
+        names = [*layout.columns, *layout.features.values(), *layout.per_jet.values()]
+        for piece in table.pieces(list(dict.fromkeys([*names, *self._varying_weights()]))):
+            arrays, rows, stored = _arrays({name: piece[name] for name in names}, layout, first)
             with np.errstate(all="ignore"):  # arrange names the jet that holds a bad value
                 raw = layout.decode(arrays)
             features = {name: arrays[column] for name, column in layout.features.items()}
@@ -156,7 +153,7 @@ class Decoder:
             widths.update(raw.pt.shape[1:] if stored is None else np.unique(stored).tolist())
             per_jet = parse_per_jet({name: piece[column] for name, column in layout.per_jet.items()}, len(label))
             for name, constant in self._weights.items():
-                weights = np.asarray(piece[name], float).ravel() if constant is None else np.full(len(label), constant)
+                weights = as_weights(piece[name]) if constant is None else np.full(len(label), constant)
                 per_jet[CARRIED + name] = weights
             yield Jets.arranged(columns, label, classes, raw.cap, features).replace(per_jet=per_jet, origins=origins)
             first += len(label)

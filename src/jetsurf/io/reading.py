@@ -120,7 +120,8 @@ def read(
     """Read jets into memory, in the order given. The layout of each file is recognised by its content.
 
     Args:
-        sources: files, folders, globs, or arrays in memory. `"name=path"` gives all jets of a path that class.
+        sources: files, folders, globs, open uproot trees, or arrays in memory, those of `vector` too.
+            `"name=path"` gives all jets of a path that class.
         label: the class of jets that have none.
         classes: the classes to keep, or a mapping such as `{"higgs": ["Hbb", "Hcc"], "qcd": "qcd"}`.
         columns: your own column names by role, such as `{"pt": "pf_pt", "eta": "pf_eta", "phi": "pf_phi"}`.

@@ -9,8 +9,8 @@ import numpy as np
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.rows import has_two_whole_values
 from jetsurf.io.layouts.columns import one_hot_label
-from jetsurf.io.tables.arrays import SOLE_ARRAY
-from jetsurf.io.tables.table import Table
+from jetsurf.io.names import is_called, is_weight_name, plain_name
+from jetsurf.io.tables.table import SOLE_ARRAY, Table
 from jetsurf.jets.arrange import as_array
 from jetsurf.jets.classes import class_key, merge_classes, parse_labels, translate_labels
 
@@ -21,7 +21,6 @@ LABEL_NAME = re.compile(
 )
 _FLAG_NAME = re.compile(r"is_.+")
 _DECISION_NAME = re.compile(r"(.*_)?(pred|pass|tagged|decision).*")
-_WEIGHT_NAME = re.compile(r"w|(.*_)?(wt|wgts?)(_.*)?|.*weights?(_.*|\d+)?")
 _ROW_NUMBER_NAME = re.compile(r"index|unnamed_0")
 _OTHER_QUANTITY_NAME = re.compile(
     r"(.*_)?(index|idx|ids?|event|evt|entry|row|run|number|fold|p_?t|eta|phi|m|(sd)?mass|energy|constituents)(_.*)?"
@@ -48,11 +47,6 @@ class Labels:
 
     def __str__(self) -> str:
         return f"label {self.columns[0]}" if len(self.columns) == 1 else "labels label_*"
-
-
-def plain_name(name: str) -> str:
-    """`truthLabel` and `Truth label` are both `truth_label`."""
-    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).casefold().rstrip("_")
 
 
 def _compact(name: str, column: object) -> np.ndarray:
@@ -98,7 +92,7 @@ class Columns:
             return np.array([])
 
     def matching(self, pattern: re.Pattern[str]) -> list[str]:
-        return [name for name in self.names if pattern.fullmatch(plain_name(name))]
+        return [name for name in self.names if is_called(name, pattern)]
 
     def find(self, given: str | None, usual: re.Pattern[str], option: str) -> str | None:
         """The column that the user gave, in any letter case, or else the one with a usual name."""
@@ -117,7 +111,7 @@ class Columns:
 
 
 def _names_another_quantity(name: str) -> bool:
-    return any(usual.fullmatch(plain_name(name)) for usual in (_WEIGHT_NAME, _ROW_NUMBER_NAME, _OTHER_QUANTITY_NAME))
+    return is_weight_name(name) or is_called(name, _ROW_NUMBER_NAME) or is_called(name, _OTHER_QUANTITY_NAME)
 
 
 def possible_labels(columns: Columns, used: Sequence[str]) -> list[str]:
@@ -219,7 +213,7 @@ def refuse_event_weights(columns: Columns, used: Sequence[str], labels: Labels |
             return len(values) == 1
         return all(len(np.unique(columns[name][labels.index == index])) < 2 for index in range(len(labels.classes)))
 
-    for name in columns.matching(_WEIGHT_NAME):
+    for name in filter(is_weight_name, columns.names):
         if name not in used and not is_constant(name):
             raise JetsurfError(
                 f"{name} looks like event weights, which curves cannot use yet; drop it to count every jet once"

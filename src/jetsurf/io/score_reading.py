@@ -15,8 +15,7 @@ from jetsurf.base.rows import rows_correlate
 from jetsurf.io.score_columns import Choice, Columns, Labels, find_labels, find_score, refuse_event_weights
 from jetsurf.io.scores import CONSTITUENTS, JET_ID, ROLES, score_checksums
 from jetsurf.io.tables import named_tables, open_tables
-from jetsurf.io.tables.arrays import SOLE_ARRAY
-from jetsurf.io.tables.table import Table
+from jetsurf.io.tables.table import SOLE_ARRAY, Table
 from jetsurf.jets.classes import choose_pair, class_index, class_key, parse_labels
 
 __all__ = ["Choice", "LabelledScores", "OneClass", "ScoreTable", "open_score_table", "read_scores"]

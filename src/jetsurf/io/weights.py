@@ -1,22 +1,28 @@
 """Event weights. Jets count equally, so weights that differ within a class must not be dropped unasked."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from jetsurf.base.errors import JetsurfError
-from jetsurf.io.tables.table import Table
+from jetsurf.io.names import is_weight_name
+from jetsurf.io.tables.table import Table, rectangular
 from jetsurf.jets import Jets
-from jetsurf.jets.arrange import as_array
 from jetsurf.jets.classes import class_key
 
 WEIGHT = "weight"  # its role in the `columns` option
-_USUAL_NAMES = re.compile(r"((f?jet|eventinfo|event|evt|gen|mc|sample|training)_?)*weights?", re.IGNORECASE)
 # Until jets have their final classes, weights travel in `per_jet`, under this and their column's name.
 CARRIED = "weights in "
 _ROUNDING = 1e-6  # of one constant, saved in float32 and in float64
+
+
+def as_weights(column: Any) -> np.ndarray:
+    values = rectangular(column)
+    if not isinstance(values, np.ndarray) or values.size != len(values):
+        raise JetsurfError("event weights must be one number per jet")
+    return values.astype(float).ravel()
 
 
 def _some_values(table: Table, name: str) -> list[float]:
@@ -24,19 +30,20 @@ def _some_values(table: Table, name: str) -> list[float]:
     seen: set[float] = set()
     with suppress(JetsurfError, TypeError, ValueError):  # not a column of numbers
         for piece in table.pieces([name]):
-            values = as_array(piece[name])
-            if not isinstance(values, np.ndarray) or values.size != len(values):
-                break
-            seen.update(np.unique(values.astype(float))[:2].tolist())
+            seen.update(np.unique(as_weights(piece[name]))[:2].tolist())
             if len(seen) > 1:
                 break
     return list(seen)
 
 
-def find_weights(table: Table, columns: Mapping[str, str | int | None]) -> dict[str, float | None]:
-    """The table's columns of event weights, each with its value if it is constant."""
+def find_weights(
+    table: Table, columns: Mapping[str, str | int | None], used: Collection[str]
+) -> dict[str, float | None]:
+    """The table's columns of event weights, each with its value if it is constant. The `used` ones mean other things."""
     if WEIGHT not in columns:
-        names = [] if table.description else [name for name in table.columns if _USUAL_NAMES.fullmatch(str(name))]
+        names = (
+            [] if table.description else [name for name in table.columns if is_weight_name(name) and name not in used]
+        )
     elif (given := str(columns[WEIGHT])).lower() == "none":
         names = []
     else:

@@ -9,8 +9,7 @@ import numpy as np
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.settings import check_names
 from jetsurf.io.layouts.layout import PROBED_JETS, Arrays, Decoded, Layout, about_axis, from_momenta
-from jetsurf.io.tables.arrays import SOLE_ARRAY
-from jetsurf.io.tables.table import Table
+from jetsurf.io.tables.table import SOLE_ARRAY, Table
 from jetsurf.jets.arrange import check_constituents, pad_together
 from jetsurf.jets.classes import UNLABELLED
 

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-from jetsurf.base.errors import JetsurfError
+from jetsurf.base.errors import JetsurfError, reading
+from jetsurf.io.tables.arrays import in_memory
 from jetsurf.io.tables.table import Table
 
 _SIGNATURES = {b"PAR1": "parquet", b"root": "root", b"\x89HDF": "hdf5", b"PK\x03\x04": "arrays", b"\x93NUM": "arrays"}
@@ -44,3 +46,25 @@ def open_tables(path: Path, *, text: bool = False) -> Iterator[list[Table]]:
         raise JetsurfError(f"the file is damaged, or is not Parquet, ROOT, HDF5{', CSV' * text} or NumPy")
     with ExitStack() as closing:
         yield import_module(f"{__name__}.{module}").tables(path, closing)
+
+
+def source_name(content: Any) -> str | None:
+    """The file that some input is, or that uproot has opened it from."""
+    if type(content).__module__.startswith("uproot."):
+        return str(content.file.file_path)
+    return str(content) if isinstance(content, Path) else None
+
+
+@contextmanager
+def tables_of(content: Any) -> Iterator[list[Table]]:
+    """The tables of a path, of what uproot has open, or of arrays. Errors in the block name the file."""
+    if isinstance(content, Path):
+        with reading(content), open_tables(content) as tables:
+            yield tables
+    elif name := source_name(content):
+        with reading(name):
+            if content.file.closed:
+                raise JetsurfError("it has been closed; keep it open while its jets are in use, or give its path")
+            yield import_module(f"{__name__}.root").tables_in(content)
+    else:
+        yield [in_memory(content)]

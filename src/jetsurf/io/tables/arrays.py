@@ -14,17 +14,29 @@ from numpy.lib import format as npy
 from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.io.stream import CHUNK
-from jetsurf.io.tables.table import DESCRIPTION_KEY, Piece, Table, parse_description, row_ranges
+from jetsurf.io.tables.table import (
+    DESCRIPTION_KEY,
+    SOLE_ARRAY,
+    Fields,
+    Piece,
+    Table,
+    column_name,
+    field_of,
+    leaves,
+    parse_description,
+    row_ranges,
+)
 
-SOLE_ARRAY = "array"
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    return (npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0)(file)
 
 
 class _StoredArray:
     """Gives consecutive rows of an npy stream."""
 
     def __init__(self, name: str, file: IO[bytes], size: int) -> None:
-        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        self.shape, transposed, self.dtype = read_header(file)
+        self.shape, transposed, self.dtype = _header(file)
         self.file = file
         if self.dtype.hasobject:
             raise JetsurfError(f"{name} holds pickled objects, which are never loaded; save it as a padded array")
@@ -55,13 +67,20 @@ def tables(path: Path, closing: ExitStack) -> list[Table]:
         opener, size = members[name]
         return _StoredArray(name, closing.enter_context(opener()), size)
 
+    places: dict[str, tuple[str, Fields]] = {}
+    for member, (opener, _) in members.items():
+        with opener() as file:
+            for fields in leaves(_header(file)[2]):
+                places[column_name(fields if member == SOLE_ARRAY else (member, *fields))] = member, fields
+
     def pieces(names: Sequence[str]) -> Iterator[Piece]:
-        arrays = {name: stored(name) for name in names}
-        for rows in row_ranges({name: array.shape for name, array in arrays.items()}):
-            yield {name: array.take(rows) for name, array in arrays.items()}
+        arrays = {member: stored(member) for member in dict.fromkeys(places[name][0] for name in names)}
+        for rows in row_ranges({member: array.shape for member, array in arrays.items()}):
+            taken = {member: array.take(rows) for member, array in arrays.items()}
+            yield {name: field_of(taken[places[name][0]], places[name][1]) for name in names}
 
     description = parse_description(str(stored(DESCRIPTION_KEY).whole) if DESCRIPTION_KEY in members else None)
-    return [Table("NumPy", "", [name for name in members if name != DESCRIPTION_KEY], pieces, description)]
+    return [Table("NumPy", "", [name for name in places if name != DESCRIPTION_KEY], pieces, description)]
 
 
 def _is_archive(path: Path) -> bool:
@@ -69,12 +88,28 @@ def _is_archive(path: Path) -> bool:
         return file.read(2) == b"PK"
 
 
+def _fields(data: Any) -> dict[Any, Any]:
+    if isinstance(data, Mapping) or hasattr(type(data), "iterrows"):
+        return {name: data[name] for name in data}
+    names = data.fields if hasattr(type(data), "fields") else getattr(getattr(data, "dtype", None), "names", None)
+    fields = {name: data[name] for name in names or ()}
+    # An array of the `vector` package gives these, whichever coordinates it stores.
+    if hasattr(type(data), "rho") and hasattr(type(data), "eta") and not {"px", "py", "pz"} <= set(fields):
+        with np.errstate(all="ignore"):  # padding has no direction
+            fields |= {"pt": data.rho, "eta": data.eta, "phi": data.phi}
+    return fields
+
+
+def _columns(data: Any, fields: Fields = ()) -> Iterator[tuple[str, Any]]:
+    if not (inner := _fields(data)):
+        yield column_name(fields), data
+    for name, values in inner.items():
+        yield from _columns(values, (*fields, str(name)))
+
+
 def in_memory(data: Any) -> Table:
-    """A table from a dict of arrays, a data frame, records of NumPy or awkward, or one array."""
-    fields = getattr(data, "fields", None) or getattr(getattr(data, "dtype", None), "names", None)
-    if isinstance(data, Mapping) or hasattr(data, "iloc"):
-        fields = list(data)
-    arrays = {name: data[name] for name in fields} if fields else {SOLE_ARRAY: data}
+    """A table from a dict of arrays, a data frame, records of NumPy or awkward, momenta of `vector`, or one array."""
+    arrays = dict(_columns(data))
 
     def pieces(names: Sequence[str]) -> Iterator[Piece]:
         if len({len(arrays[name]) for name in names}) > 1:

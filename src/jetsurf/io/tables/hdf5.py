@@ -14,7 +14,17 @@ import numpy as np
 
 from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError, reading
-from jetsurf.io.tables.table import DESCRIPTION_KEY, Piece, Table, parse_description, row_ranges
+from jetsurf.io.tables.table import (
+    DESCRIPTION_KEY,
+    Fields,
+    Piece,
+    Table,
+    column_name,
+    field_of,
+    leaves,
+    parse_description,
+    row_ranges,
+)
 
 _MOST_COMPRESSION = 10_000
 
@@ -58,17 +68,39 @@ def _check_stored(dataset: h5py.Dataset) -> None:
         raise JetsurfError(f"{dataset.name} claims {dataset.nbytes:,} bytes, but the file holds {stored:,} of it")
 
 
-def _plain(name: str, group: h5py.Group) -> Table:
-    datasets = {key: item for key, item in _children(group) if isinstance(item, h5py.Dataset)}
+def _datasets(group: h5py.Group, *above: str) -> dict[str, tuple[h5py.Dataset, Fields]]:
+    """Each column's dataset, and its field there."""
+    found = [(key, item) for key, item in _children(group) if isinstance(item, h5py.Dataset)]
+    return {column_name((*above, key, *fields)): (item, fields) for key, item in found for fields in leaves(item.dtype)}
+
+
+def _class_names(places: dict[str, tuple[h5py.Dataset, Fields]]) -> dict[str, list[str]]:
+    """ATLAS's tools name the classes of a field in an attribute of the same name."""
+    stated = {name: item.attrs[way[0]] for name, (item, way) in places.items() if way and way[0] in item.attrs}
+    return {name: x.astype(str).tolist() for name, x in stated.items() if np.ndim(x) == 1 and x.dtype.kind in "OS"}
+
+
+def _plain(name: str, group: h5py.Group, elsewhere: dict[str, tuple[h5py.Dataset, Fields]]) -> Table:
+    own = _datasets(group)
+    places = elsewhere | own
 
     def pieces(names: Sequence[str]) -> Iterator[Piece]:
-        ranges = row_ranges({key: datasets[key].shape for key in names})
+        ranges = row_ranges({key: places[key][0].shape for key in names})
+        wanted: dict[h5py.Dataset, dict[str, Fields]] = {}
         for key in names:
-            _check_stored(datasets[key])
+            wanted.setdefault(places[key][0], {})[key] = places[key][1]
+        for dataset in wanted:
+            _check_stored(dataset)
         for rows in ranges:
-            yield {key: datasets[key][rows] for key in names}
+            piece: dict[str, np.ndarray] = {}
+            for dataset, columns in wanted.items():  # records are unpacked once for all their fields
+                outermost = list({fields[0] for fields in columns.values() if fields})
+                values = (dataset.fields(outermost) if outermost else dataset)[rows]
+                piece |= {key: field_of(values, fields) for key, fields in columns.items()}
+            yield piece
 
-    return Table("HDF5", name, list(datasets), pieces, parse_description(group.attrs.get(DESCRIPTION_KEY)))
+    description = parse_description(group.attrs.get(DESCRIPTION_KEY))
+    return Table("HDF5", name, list(own), pieces, description, unlisted=elsewhere, class_names=_class_names(own))
 
 
 def _children(group: h5py.Group) -> list[tuple[str, h5py.HLObject]]:
@@ -132,5 +164,11 @@ def tables(path: Path, closing: ExitStack) -> list[Table]:
     file = closing.enter_context(h5py.File(path, "r", locking=False))
     groups = [("", file)]
     file.visititems(lambda name, item: groups.append((name, item)) if isinstance(item, h5py.Group) else None)
-    found = [_frame(name, blocks) if (blocks := _blocks(group)) else _plain(name, group) for name, group in groups]
-    return [table for table in found if table.columns and "_i_table" not in table.name]
+    # The first table also reaches into the other groups, as if they were records.
+    elsewhere = {key: x for name, group in groups[1:] for key, x in _datasets(group, *name.split("/")).items()}
+    found: list[Table] = []
+    for name, group in groups:
+        table = _frame(name, blocks) if (blocks := _blocks(group)) else _plain(name, group, {} if found else elsewhere)
+        if table.columns and "_i_table" not in name:
+            found.append(table)
+    return found

@@ -1,24 +1,35 @@
 """The one shape that every file format is brought to."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import getitem
 from typing import Any
+
+import numpy as np
 
 from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError, check_format
 from jetsurf.io.stream import CHUNK
+from jetsurf.jets.arrange import Ragged, as_array
 
 FORMAT = 1
 DESCRIPTION_KEY = "jetsurf"
-_PIECE_BYTES = 2**26
+SOLE_ARRAY = "array"
+PIECE_BYTES = 2**26
+FIRST_ROWS = 256
 
 Piece = Mapping[str, Any]
+Fields = tuple[str, ...]  # the way into nested records
 
 
 @dataclass
 class Table:
-    """`pieces(names)` gives those columns, some rows at a time, as NumPy, awkward or `Ragged` arrays."""
+    """`pieces(names)` gives those columns, some rows at a time, as NumPy, awkward or `Ragged` arrays.
+
+    Each field of records is a column of its own, such as `constituents.pt`.
+    """
 
     format: str
     name: str
@@ -26,11 +37,17 @@ class Table:
     pieces: Callable[[Sequence[str]], Iterator[Piece]]
     description: dict[str, Any] = field(default_factory=dict)  # what jetsurf noted in a file of its own
     first_rows: Callable[[Sequence[str]], Iterator[Piece]] = lambda names: iter(())  # where a whole piece is slow
+    unlisted: Collection[str] = ()  # further columns, which are read only when they are named
+    class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of the numbers in a column of labels
 
     def first_rows_then_all(self, names: Sequence[str]) -> Iterator[Piece]:
         """For a search that mostly ends at once."""
         yield from self.first_rows(names)
         yield from self.pieces(names)
+
+    def peek(self, name: str) -> Any:
+        """The first rows of a column, or None if it has none."""
+        return next((piece[name] for piece in self.first_rows_then_all([name])), None)
 
     def check_has(self, name: str) -> None:
         if name not in self.columns:
@@ -38,6 +55,46 @@ class Table:
 
     def listing(self) -> str:
         return ", ".join(self.columns[:12]) + (", ..." if len(self.columns) > 12 else "")
+
+
+def column_name(fields: Sequence[str]) -> str:
+    return ".".join(filter(None, fields)) or SOLE_ARRAY
+
+
+def field_of(records: Any, fields: Sequence[str]) -> Any:
+    return reduce(getitem, fields, records)
+
+
+def leaves(dtype: np.dtype) -> list[Fields]:
+    """The fields of NumPy's records that hold values. An array of plain values has one, without a name."""
+    return [(name, *inner) for name in dtype.base.names or () for inner in leaves(dtype.base[name])] or [()]
+
+
+def as_awkward(column: Any) -> Any:
+    import awkward as ak
+
+    if isinstance(column, Ragged):
+        return ak.unflatten(column.values, column.counts)
+    return column if isinstance(column, ak.Array) else ak.Array(list(column) if _holds_objects(column) else column)
+
+
+def _holds_objects(column: Any) -> bool:
+    return not isinstance(column, np.ndarray) or column.dtype == object
+
+
+def dimensions(column: Any) -> int:
+    """1 for a number per row, 2 for a list, and 3 for a list of lists."""
+    if isinstance(column, Ragged):
+        return 2
+    return int(as_awkward(column).ndim if _holds_objects(column) else column.ndim)
+
+
+def rectangular(column: Any) -> np.ndarray | Ragged:
+    """Lists of one length as a NumPy array of two dimensions."""
+    array = as_array(column)
+    if isinstance(array, Ragged) and len(array.counts) and (array.counts == array.counts[0]).all():
+        return array.values.reshape(len(array.counts), array.counts[0])
+    return array
 
 
 def dump_description(description: Mapping[str, Any]) -> str:
@@ -65,5 +122,5 @@ def row_ranges(shapes: Mapping[str, tuple[int, ...]], item_bytes: int = 8) -> It
         row_bytes += item_bytes * slots * features
     if len({shape[0] for shape in shapes.values()}) > 1:
         raise JetsurfError("lengths differ: " + ", ".join(f"{name} {shape[0]}" for name, shape in shapes.items()))
-    step = max(1, min(CHUNK, _PIECE_BYTES // max(row_bytes, 1)))
+    step = max(1, min(CHUNK, PIECE_BYTES // max(row_bytes, 1)))
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
