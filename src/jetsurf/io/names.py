@@ -2,6 +2,9 @@
 
 import re
 
+from jetsurf.io.tables.table import Table
+
+_ATLAS_TRUTH = re.compile(r"jets\.(HadronConeExclTruthLabelID|R10TruthLabel_R2[0-9A-Za-z]+)")
 _WEIGHT_NAME = re.compile(r"w|(.*_)?(wt|wgts?)(_.*)?|.*weights?(_.*|\d+)?")
 
 
@@ -13,6 +16,15 @@ def plain_name(name: str) -> str:
 def is_called(name: str, pattern: re.Pattern[str]) -> bool:
     """Whether the plain name of a column, or of its field, matches as a whole."""
     return any(pattern.fullmatch(plain_name(each)) for each in {name, name.rpartition(".")[2]})
+
+
+def atlas_label(table: Table) -> str | None:
+    """Among the fields of `jets` in ATLAS's structured files. `flavour_label` alone does not say what it numbers."""
+    numbered = "jets.flavour_label"
+    truth = [name for name in table.columns if _ATLAS_TRUTH.fullmatch(name)]
+    if numbered in table.columns and (numbered in table.class_names or not truth):
+        return numbered
+    return truth[0] if len(truth) == 1 else None
 
 
 def is_weight_name(name: str) -> bool:

@@ -58,7 +58,7 @@ class ScoreTable:
     """An open table of scores. Its labels are found first, since the score may depend on the classes compared."""
 
     def __init__(self, table: Table, choice: Choice) -> None:
-        self.columns, self.choice, self.description = Columns(table), choice, table.description
+        self.columns, self.choice, self.description = Columns(table, choice), choice, table.description
         self.used: list[str] = []  # the columns that gave the scores and the labels
 
     @cached_property
@@ -108,7 +108,7 @@ class ScoreTable:
     def _scores(self, pair: Sequence[str], rows: np.ndarray | bool) -> tuple[np.ndarray, str]:
         """Every row's score, of which `rows` must be numbers, and where scores and labels come from."""
         label_columns = self.labels.columns if self.labels else []
-        scores, names = find_score(self.columns, self.choice, pair, label_columns)
+        scores, names = find_score(self.columns, self.choice, pair, self.labels)
         self.used = [*names, *label_columns]
         refuse_event_weights(self.columns, self.used, self.labels)
         if self.labels and len(scores) != len(self.labels.index):

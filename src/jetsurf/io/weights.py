@@ -39,11 +39,10 @@ def _some_values(table: Table, name: str) -> list[float]:
 def find_weights(
     table: Table, columns: Mapping[str, str | int | None], used: Collection[str]
 ) -> dict[str, float | None]:
-    """The table's columns of event weights, each with its value if it is constant. The `used` ones mean other things."""
+    """The table's columns of event weights, each with its value if it is constant. Those `used` are none."""
     if WEIGHT not in columns:
-        names = (
-            [] if table.description else [name for name in table.columns if is_weight_name(name) and name not in used]
-        )
+        usual = [name for name in table.columns if is_weight_name(name) and name not in used]
+        names = [] if table.description else usual
     elif (given := str(columns[WEIGHT])).lower() == "none":
         names = []
     else:

@@ -8,10 +8,9 @@ import numpy as np
 
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.settings import check_names
-from jetsurf.io.layouts.layout import PROBED_JETS, Arrays, Decoded, Layout, about_axis, from_momenta
+from jetsurf.io.layouts.layout import PROBED_JETS, Arrays, Decoded, Layout, about_axis, from_momenta, one_hot_label
 from jetsurf.io.tables.table import SOLE_ARRAY, Table
 from jetsurf.jets.arrange import check_constituents, pad_together
-from jetsurf.jets.classes import UNLABELLED
 
 _PARTICLE_ROLES = ("pt", "deta", "dphi", "eta", "phi", "px", "py", "pz", "mask")
 ROLES = (*_PARTICLE_ROLES, "jet_eta", "jet_phi", "label")
@@ -35,14 +34,6 @@ def _place(table: Table, given: str | int) -> Place:
     place = (indexed[1], int(indexed[2])) if indexed else (given, None)
     table.check_has(place[0])
     return place
-
-
-def one_hot_label(flags: Mapping[str, np.ndarray]) -> np.ndarray:
-    """An index into `flags` per jet, or -1 where none is set."""
-    stacked = np.stack(list(flags.values()))
-    if not ((stacked == 0) | (stacked == 1)).all() or (stacked.sum(axis=0) > 1).any():
-        raise JetsurfError(f"{', '.join(flags)} must each be 0 or 1, with at most one set per jet")
-    return np.where(stacked.any(axis=0), stacked.argmax(axis=0), UNLABELLED)
 
 
 def by_names(table: Table, path: Path | None, mapping: Mapping[str, str | int] | None = None) -> Layout | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from jetsurf.base.errors import JetsurfError
 from jetsurf.jets import kinematics
+from jetsurf.jets.classes import UNLABELLED
 
 Arrays = dict[str, np.ndarray]
 
@@ -40,6 +41,24 @@ class Layout:
     # The columns that become `Jets.features` and `Jets.per_jet`, by their names there.
     features: Mapping[str, str] = field(default_factory=dict)
     per_jet: Mapping[str, str] = field(default_factory=dict)
+
+
+def one_hot_label(flags: Mapping[str, np.ndarray]) -> np.ndarray:
+    """An index into `flags` per jet, or -1 where none is set."""
+    stacked = np.stack(list(flags.values()))
+    if not ((stacked == 0) | (stacked == 1)).all() or (stacked.sum(axis=0) > 1).any():
+        raise JetsurfError(f"{', '.join(flags)} must each be 0 or 1, with at most one set per jet")
+    return np.where(stacked.any(axis=0), stacked.argmax(axis=0), UNLABELLED)
+
+
+def numbered_label(name: str, label: np.ndarray, classes: Sequence[str] = ()) -> tuple[np.ndarray, Sequence[str]]:
+    """A label per jet and the `classes` that it numbers, also from one-hot rows of (jets, classes)."""
+    if label.ndim != 2:
+        return label, classes
+    if label.shape[1] == 1:
+        return label[:, 0], classes
+    index = one_hot_label({f"{name}[{k}]": flag for k, flag in enumerate(label.T)})
+    return index, classes or [str(k) for k in range(label.shape[1])]
 
 
 def about_axis(

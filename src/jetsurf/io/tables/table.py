@@ -50,7 +50,7 @@ class Table:
         return next((piece[name] for piece in self.first_rows_then_all([name])), None)
 
     def check_has(self, name: str) -> None:
-        if name not in self.columns:
+        if name not in self.columns and name not in self.unlisted:
             raise JetsurfError(f"no column {name!r}; it has {self.listing()}")
 
     def listing(self) -> str:
