@@ -22,7 +22,7 @@ def test_a_faithful_class_passes_and_a_stretched_one_is_caught(command, jet_file
     for found, low, high in ((faithful, 0.3, 3), (stretched, 8, 30)):
         distance = found["distances"]["w1_deta"]
         assert low < distance["generated"]["value"] / distance["baseline"]["value"] < high
-    assert "generated from real top jets" in printed
+    assert "for top jets" in printed
     assert (tmp_path / "out" / "weights-2.pdf").exists()
 
 

@@ -14,7 +14,7 @@ def test_the_study_draws_every_figure_of_the_paper(command, jet_file, jets, tmp_
         "study", "language", "--data", jet_file, "--out", tmp_path, "--set", "cap=6", *flags(sizes | models)
     )
     results = json.loads((tmp_path / "results.json").read_text())
-    assert "generated from real qcd jets" in printed
+    assert "generated from real QCD jets" in printed
     assert len(list(tmp_path.glob("*.pdf"))) == 11
     assert [sample["top_k"] for sample in results["samples"].values()] == [20, None, 10, 40, 20, 20]
     assert results["samples"]["all tokens"]["beyond_training_cap"]["generated"] > 0

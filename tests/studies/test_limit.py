@@ -48,7 +48,7 @@ def test_the_example_runs_a_study_of_its_generator(jets, tmp_path):
 
 def test_the_scans(finished):
     out, results = finished
-    assert {path.stem for path in out.glob("*.pdf")} == {"roc", "losses", "regions", "sizes", "caps"}
+    assert {path.stem for path in out.glob("*.pdf")} == {"limit", "losses", "regions", "sizes", "caps"}
     assert results["power"]["signal"]["smallest_caught"] == 0.5
     assert results["sizes"][0]["share"]["value"] < results["sizes"][-1]["share"]["value"] < 1.05
     assert results["caps"][0]["estimate"]["value"] < results["caps"][1]["estimate"]["value"]
@@ -63,8 +63,8 @@ def test_the_command_with_windows_and_a_flow_as_the_target(command, jet_file, je
     settings = flags({"cap": 3, "seeds": 1, "test_jets": 300, "test_fraction": 0.3} | models)
     window = "--jet-pt", "20,60", "--jet-mass", "5,inf"
     printed = command("study", "limit", "--data", jet_file, "--out", tmp_path, "--efficiency", 0.8, *window, *settings)
-    assert "do not support" in printed
-    assert "the best possible R80 is" in printed
+    assert "Verdict: " in printed
+    assert "At 80% efficiency for top jets, the best possible rejection of QCD jets is at least" in printed
     assert "R50" not in printed + (tmp_path / "report.html").read_text(encoding="utf-8")
     # The windows are on whole jets, not on the three leading constituents.
     pt = np.hypot(*((jets.pt * part(jets.dphi)).sum(axis=1) for part in (np.cos, np.sin)))

@@ -16,20 +16,32 @@ Efficiencies = Annotated[list[float] | None, Option(help="A working point. Can b
 Figure = Annotated[Path | None, Option(help="Draw the curves to a .pdf, .png or .svg file.")]
 Score = Annotated[str | None, Option(help="The column of scores.")]
 Label = Annotated[str | None, Option(help="The column of labels, or their file.")]
+Renamed = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=TEXT", help="What the figure calls a file's curve or a class. Can be repeated."),
+]
 
 
-def _show(curves: "Mapping[str, ScoreCurve]", baseline: str, out: Path | None, as_json: bool, overwrite: bool) -> None:
+def _show(
+    curves: "Mapping[str, ScoreCurve]",
+    baseline: str,
+    out: Path | None,
+    rename: list[str] | None,
+    as_json: bool,
+    overwrite: bool,
+) -> None:
     from jetsurf.evaluation.serialising import to_json
     from jetsurf.report.score_curves import describe_curves, save_curves
 
     if out is not None:
-        save_curves(curves, out, overwrite=overwrite)
+        save_curves(curves, out, dict(o._assignment(x, "--rename") for x in rename or ()), overwrite=overwrite)
     print(json.dumps(to_json(curves), allow_nan=False) if as_json else describe_curves(curves, baseline))
 
 
 def roc(
     files: Annotated[list[Path], Argument(help="Files of labelled scores, a file per class, or labels and scores.")],
     out: Figure = None,
+    rename: Renamed = None,
     efficiency: Efficiencies = None,
     signal: o.Signal = None,
     background: o.Background = None,
@@ -44,13 +56,14 @@ def roc(
     from jetsurf.io.score_reading import Choice
 
     curves = measure_curves(files, Choice(signal, background, score, label, tree), efficiency or ())
-    _show(curves, "the first file's", out, as_json, overwrite)
+    _show(curves, "the first file's", out, rename, as_json, overwrite)
 
 
 def gap(
     export: Annotated[Path, Argument(help="The folder that `jetsurf export` wrote.")],
     files: Annotated[list[Path], Argument(help="Your taggers' scores of its test file.")],
     out: Figure = None,
+    rename: Renamed = None,
     efficiency: Efficiencies = None,
     score: Score = None,
     label: Label = None,
@@ -63,4 +76,4 @@ def gap(
     from jetsurf.io.score_reading import Choice
 
     curves = measure_gaps(export, files, Choice(score=score, label=label, tree=tree), efficiency or ())
-    _show(curves, "the optimum's", out, as_json, overwrite)
+    _show(curves, "the optimum's", out, rename, as_json, overwrite)

@@ -126,7 +126,7 @@ class Results:
 
     def stored(self) -> dict[str, Any]:
         """The content of results.json."""
-        stored = {"format": FORMAT, "parts": list(self.parts), **to_json(self)}
+        stored = {"format": FORMAT, "parts": list(self.parts), "efficiency": self.point.efficiency, **to_json(self)}
         for name, found in self.parts.items():
             stored |= to_json(found) if found.at_top_level else {name: to_json(found)}
         return stored

@@ -1,13 +1,15 @@
 """The words and figures of `jetsurf compare`."""
 
 from jetsurf.evaluation.results import Results
-from jetsurf.report.figures import overlay_figure
+from jetsurf.report.likeness import overlay_figure
+from jetsurf.report.names import Names
 from jetsurf.report.style import Drawing
-from jetsurf.report.wording import Statements
+from jetsurf.report.wording import Answer, listed
 from jetsurf.stats.estimate import format_estimate
-from jetsurf.studies.compare import Comparison
+from jetsurf.studies.compare import ClassComparison, Comparison
 
 HEADING = "How close are the generated jets to the real ones?"
+_TERMS = "FPD, the Fréchet physics distance, compares two samples in their energy-flow polynomials."
 QUANTITIES = {
     "log_pt": "Constituent ln(pT / GeV)",
     "deta": "Constituent Δη",
@@ -15,9 +17,9 @@ QUANTITIES = {
     "multiplicity": "Constituents",
     "jet_pt": "Jet pT [GeV]",
     "jet_mass": "Jet mass [GeV]",
-    "tau21": "τ21",
-    "tau32": "τ32",
-    "d2": "D2",
+    "tau21": "τ₂₁",
+    "tau32": "τ₃₂",
+    "d2": "D₂",
 }
 DISTANCES = {
     "w1_mass": ("W1, mass / jet pT", 3),
@@ -30,30 +32,35 @@ DISTANCES = {
 }
 
 
-def answer(results: Results) -> Statements:
-    statements = []
-    for name, found in results.finding(Comparison).by_class.items():
+def _by_shown_class(results: Results) -> list[tuple[str, ClassComparison]]:
+    return [(Names.of(results.settings).jet_class(name), x) for name, x in results.finding(Comparison).by_class.items()]
+
+
+def answer(results: Results) -> Answer:
+    by_class, aucs, distances = _by_shown_class(results), [], []
+    for name, found in by_class:
         generated, baseline = (
             format_estimate(x, 1e3) for x in (found.distances["fpd"].generated, found.distances["fpd"].baseline)
         )
-        detail = f"FPD × 1000 is {generated}; two real samples of the same size give {baseline}."
-        if found.classifier:
-            claim = f"A classifier tells generated from real {name} jets with an AUC of {found.classifier.auc}."
-            detail = f"Identical samples give 0.5, and a stronger classifier could only find more. {detail}"
-        else:
-            claim = f"Generated against real {name} jets:"
-        statements.append((claim, detail))
-    return statements
+        distances.append(f"{generated} for {name} jets, where two real samples give {baseline}")
+        aucs += [f"{found.classifier.auc} for {name} jets"] if found.classifier else []
+    statements = [(f"FPD × 1000 is {'; '.join(distances)}.", "")]
+    if aucs:
+        claim = f"A classifier tells generated from real jets with an AUC of {listed(aucs)}."
+        statements.insert(0, (claim, "Identical samples give 0.5, and a stronger classifier could only find more."))
+    return Answer(_TERMS, None, statements)
 
 
 def figures(results: Results) -> dict[str, Drawing]:
     """Files are numbered by class, since a class's name may not be fit for a path."""
     drawings = {}
-    for number, (name, found) in enumerate(results.finding(Comparison).by_class.items(), 1):
+    for number, (name, found) in enumerate(_by_shown_class(results), 1):
         drawings[f"overlays-{number}"] = overlay_figure(
-            found.histograms, QUANTITIES, f"{name}: {found.jets:,} jets a side"
+            found.histograms, QUANTITIES, f"{found.jets:,} {name} jets a side"
         )
         if found.classifier:
             weights = {"log_weight": found.classifier.log_weight}
-            drawings[f"weights-{number}"] = overlay_figure(weights, {"log_weight": "ln(p real / p generated)"}, name)
+            drawings[f"weights-{number}"] = overlay_figure(
+                weights, {"log_weight": "ln(p real / p generated)"}, f"The classifier's weights for {name} jets"
+            )
     return drawings

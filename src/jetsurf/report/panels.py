@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from jetsurf.base.drawing import draw_curve
 from jetsurf.evaluation.curves import Band
 from jetsurf.report.style import Drawing, Line, log_axis, style
 from jetsurf.stats.estimate import Estimate
@@ -39,24 +40,25 @@ class Panel:
 
 def panel_figure(panels: Sequence[Panel], title: str) -> Drawing:
     arrays: dict[str, np.ndarray] = {}
+    entries: dict[str, Any] = {}  # of the one legend
     with style():
-        figure = Figure(figsize=(2 + 5.2 * len(panels), 5.4), layout="constrained")
-        figure.suptitle(title, fontsize=14)
-        for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+        columns, rows = min(len(panels), 2), -(-len(panels) // 2)
+        figure = Figure(figsize=(3.6 + 3.2 * columns, 2.4 + 2.4 * rows), layout="constrained")
+        for index, panel in enumerate(panels):
+            axes = figure.add_subplot(rows, columns, 1 + index)
             for name, series in panel.series.items():
                 given = {"x": series.x, "y": series.y, "low": series.low, "high": series.high}
                 found = {part: np.array(values, dtype=float) for part, values in given.items() if values is not None}
                 arrays |= {f"{name}_{part}": values for part, values in found.items()}
                 line, x, y = series.line, found["x"], found["y"]
-                look: dict[str, Any] = {"color": line.colour, "label": line.label, "linewidth": 1.8}
+                low, high = found.get("low", y), found.get("high", y)
+                look: dict[str, Any] = {"color": line.colour, "linewidth": 1.8}
                 if len(x) > len(y):
-                    axes.stairs(y, x, linestyle=line.dashes, **look)
-                    continue
-                axes.plot(x, y, line.dashes, **look)
-                if "low" in found and "o" in line.dashes:
-                    axes.vlines(x, found["low"], found["high"], color=line.colour)
-                elif "low" in found:
-                    axes.fill_between(x, found["low"], found["high"], color=line.colour, alpha=0.14, linewidth=0)
+                    entries[line.label] = axes.stairs(y, x, linestyle=line.dashes, **look)
+                elif "o" in line.dashes:
+                    entries[line.label] = axes.errorbar(x, y, np.abs([y - low, high - y]), fmt=line.dashes, **look)
+                else:
+                    entries[line.label] = draw_curve(axes, x, y, low, high, linestyle=line.dashes, **look)
             axes.set(xlabel=panel.x_label, ylabel=panel.y_label, xscale="log" if panel.log_x else "linear")
             if panel.log_x:
                 axes.xaxis.set_major_formatter("{x:,g}")
@@ -64,12 +66,9 @@ def panel_figure(panels: Sequence[Panel], title: str) -> Drawing:
                 axes.set_yscale("log")
             axes.margins(x=0.04, y=0.05)
             axes.autoscale_view()
-            low, high = axes.get_ylim()
-            room = 0.09 * len(panel.series)  # for the legend
             if axes.get_yscale() == "log":
-                axes.set_ylim(low, high * (high / low) ** room)
                 log_axis(axes)
-            else:
-                axes.set_ylim(low, high + (high - low) * room)
-            axes.legend(loc="upper right")
-    return Drawing(figure, arrays)
+        figure.legend(
+            entries.values(), entries, loc="outside lower center", ncols=len(entries) if len(entries) < 4 else 2
+        )
+    return Drawing(figure, arrays, title)

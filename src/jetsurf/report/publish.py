@@ -12,9 +12,19 @@ import jinja2
 from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError
 from jetsurf.evaluation.results import RESULTS, Results, read_results
-from jetsurf.report.figures import loss_figure
+from jetsurf.report.losses import loss_figure
+from jetsurf.report.names import Names
 from jetsurf.report.style import Drawing
-from jetsurf.report.wording import describe_jets, describe_verdict
+from jetsurf.report.wording import (
+    Answer,
+    describe_jets,
+    format_bound,
+    format_rejection,
+    listed,
+    percent,
+    shown_pair,
+    shown_roles,
+)
 from jetsurf.stats.estimate import format_estimate
 
 PAGE = "report.html"
@@ -30,18 +40,28 @@ def _wording(results: Results) -> ModuleType:
 
 def _scope(results: Results) -> str:
     scope = results.scope
-    return getattr(_wording(results), "SCOPE", None) or describe_jets(*scope.pair, scope.cap, scope.windows)
+    given = getattr(_wording(results), "SCOPE", None)
+    return given or describe_jets(shown_pair(results), scope.cap, scope.windows, scope.features)
 
 
-def _miniature(results: Results) -> list[str]:
-    return [_MINIATURE] * (results.settings["preset"] == "demo")
+def _miniature(results: Results, words: str = _MINIATURE) -> list[str]:
+    return [words] * (results.settings["preset"] == "demo")
+
+
+def _with_shown_classes(results: Results, text: str) -> str:
+    return Names.of(results.settings).classes_within(text, *results.scope.pair)
 
 
 def summary(results: Results) -> str:
     """The answer, for a terminal."""
-    statements = [f"{claim}\n  {detail}" for claim, detail in _wording(results).answer(results)]
+    answer: Answer = _wording(results).answer(results)
+    first, *further = (f"{claim}\n  {detail}".rstrip() for claim, detail in answer.statements)
+    lead = [first, *(f"  Take care: {caution}" for caution in answer.cautions)]
+    if answer.ruling:
+        lead = [str(answer.ruling), *lead, *(_with_shown_classes(results, x) for x in answer.ruling.grounds())]
     warnings = [f"Warning: {message}" for message in results.warnings]
-    return "\n".join([_scope(results), *statements, *warnings, *_miniature(results)])
+    paragraphs = [f"{_scope(results)}. {answer.terms}".rstrip()], lead, further, warnings + _miniature(results)
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
 def _used_by_stages(results: Results, part: str) -> list[object]:
@@ -52,18 +72,16 @@ def _used_by_stages(results: Results, part: str) -> list[object]:
 
 def _draw(results: Results) -> dict[str, Drawing]:
     drawings: dict[str, Drawing] = _wording(results).figures(results)
-    # A study may have dozens of two-sample classifiers, whose losses would crowd out the others.
-    if (
-        models := {name: model for name, model in results.models.items() if not model.two_sample_classifier}
-        or results.models
-    ):
-        drawings["losses"] = loss_figure(models)
-    footer = [_scope(results), *([describe_verdict(results.trust.verdict)] if results.trust else [])]
-    if unchecked := [name for name, checks in results.checks.items() if checks.outcome != "passed"]:
-        footer.append(
-            f"Not known to be optimal, since its checks did not pass: the ratio of the {', '.join(unchecked)}."
-        )
-    return {name: drawing.with_footer(*footer, *_miniature(results)) for name, drawing in drawings.items()}
+    if results.models:
+        drawings["losses"] = loss_figure(results.models)
+    ruling = _wording(results).answer(results).ruling
+    notes = [_scope(results), *([ruling.on_figures] if ruling else [])]
+    unchecked = [name for name, checks in results.checks.items() if checks.outcome != "passed"]
+    if unchecked and getattr(_wording(results), "DRAWS_OPTIMA", False):
+        notes.append(f"Not confirmed as optimal: the likelihood ratio of the {listed(unchecked)}")
+    for drawing in drawings.values():
+        drawing.finish(notes + _miniature(results, "A miniature, and no physics result"))
+    return drawings
 
 
 def _render(results: Results, drawings: dict[str, Drawing]) -> dict[str, bytes]:
@@ -71,16 +89,27 @@ def _render(results: Results, drawings: dict[str, Drawing]) -> dict[str, bytes]:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("jetsurf.report"), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters["estimate"], environment.globals["used_by_stages"] = format_estimate, _used_by_stages
+    environment.filters |= {
+        "estimate": format_estimate,
+        "bound": format_bound,
+        "rejection": format_rejection,
+        "percent": percent,
+        "thousands": "{:,}".format,
+        "sentence": lambda text: _with_shown_classes(results, text[:1].upper() + text[1:]),
+    }
     page = environment.get_template(f"{results.study}.html").render(
         results=results,
         parts=results.parts,
         point=results.point,
-        classes=results.scope.roles,
+        names=Names.of(results.settings),
+        classes=shown_roles(results),
         wording=_wording(results),
+        answer=_wording(results).answer(results),
         scope=_scope(results),
         warnings=[*results.warnings, *_miniature(results)],
+        used_by_stages=_used_by_stages,
         images={name: base64.b64encode(drawing.image("svg")).decode() for name, drawing in drawings.items()},
+        inches={name: drawing.figure.get_figwidth() for name, drawing in drawings.items()},
     )
     return {
         **{f"{name}.pdf": drawing.image("pdf") for name, drawing in drawings.items()},

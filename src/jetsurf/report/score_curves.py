@@ -1,15 +1,20 @@
 """The words and the figure of `jetsurf roc` and `jetsurf gap`."""
 
-import itertools
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePath
 
 from jetsurf.base import files
+from jetsurf.base.settings import check_names
 from jetsurf.evaluation.score_curves import ScoreCurve
 from jetsurf.io.writing import check_ending
-from jetsurf.report.wording import describe_verdict, describe_windows, state_verdict
+from jetsurf.jets.classes import class_key
+from jetsurf.report.names import Names
+from jetsurf.report.wording import Ruling, define_point, describe_windows, rule_on_optimum
 from jetsurf.stats.estimate import format_estimate
 
+_ENDINGS = re.compile(r"\.(np[yz]|[ct]sv|txt|dat|parquet|pq|h5|hdf5?|root)(\.gz)?(?= against |$)", re.IGNORECASE)
+_FILES_JETS = "the file's jets"  # is all that is known of most files
 _SHARE = "A tagger's share of the optimum on these jets is not its share of the limit on real jets."
 
 
@@ -18,11 +23,35 @@ def _jets(found: ScoreCurve) -> str:
     return found.curve.jets + cap + (describe_windows(found.trust.windows) if found.trust else "")
 
 
+def _ruling(curves: Mapping[str, ScoreCurve]) -> Ruling | None:
+    trust = next(iter(curves.values())).trust
+    return rule_on_optimum(trust, "the generated jets'") if trust else None
+
+
+def _short_names(paths: Sequence[str]) -> dict[str, str]:
+    """Each file's name without its ending, or else its folder's: the first of these that tells the files apart."""
+    bare = [PurePath(_ENDINGS.sub("", path)) for path in paths]
+    choices = [x.name for x in bare], [x.parent.name for x in bare], list(map(str, bare)), paths
+    return dict(zip(paths, next(x for x in choices if len(set(x)) == len(x) and all(x)), strict=True))
+
+
+def _names(curves: Mapping[str, ScoreCurve], labels: Mapping[str, str]) -> Names:
+    """A label goes to a class or a curve, which is named as its file is, with or without the ending."""
+    first = next(iter(curves.values()))
+    short = _short_names([first.signal, first.background]) | _short_names(list(curves))
+    classes = {class_key(x): x for name in (first.signal, first.background) for x in (name, short[name])}
+    labels = {name if name in short else classes.get(class_key(name), name): x for name, x in labels.items()}
+    check_names(labels, dict.fromkeys([*short.values(), *short]), "name")
+    shown = {name: labels.get(name) or labels.get(brief) for name, brief in short.items()}
+    from_files = {name: Names().jet_class(brief) for name, brief in short.items() if brief != name}
+    return Names(from_files | {name: label for name, label in shown.items() if label})
+
+
 def _describe(name: str, found: ScoreCurve, baseline: str) -> Iterator[str]:
     curve = found.curve
     signal, background = (
-        f"{found.signal} ({curve.signal_jets:,} jets)",
-        f"{found.background} ({curve.background_jets:,} jets)",
+        f"{Names().jet_class(found.signal)} ({curve.signal_jets:,} jets)",
+        f"{Names().jet_class(found.background)} ({curve.background_jets:,} jets)",
     )
     yield f"{name}: the signal is {signal}, and the background is {background}"
     yield f"  About: {_jets(found)}\n  Columns: {found.columns}\n  AUC {curve.auc}"
@@ -40,23 +69,27 @@ def _describe(name: str, found: ScoreCurve, baseline: str) -> Iterator[str]:
 
 
 def describe_curves(curves: Mapping[str, ScoreCurve], baseline: str) -> str:
+    """Files keep their names here, since these say what was read."""
+    points = next(iter(curves.values())).curve.counted
     lines = [line for name, found in curves.items() for line in _describe(name, found, baseline)]
-    for claim, detail in state_verdict(next(iter(curves.values())).trust, "the surrogate's optimum"):
-        lines += [claim, f"  {detail}", _SHARE]
-    return "\n".join(lines)
+    if ruling := _ruling(curves):
+        lines = [str(ruling), *ruling.grounds(), *lines, _SHARE]
+    return "\n".join([define_point(list(points)[-1]), *lines])
 
 
-def save_curves(curves: Mapping[str, ScoreCurve], out: Path, *, overwrite: bool) -> None:
+def save_curves(curves: Mapping[str, ScoreCurve], out: Path, labels: Mapping[str, str], *, overwrite: bool) -> None:
     from jetsurf.report.figures import roc_figure
-    from jetsurf.report.style import COLOURS, FORMATS, Line
+    from jetsurf.report.style import FORMATS, unlike_line
 
     check_ending(out, [f".{kind}" for kind in FORMATS])
     files.refuse_existing(out, overwrite)
-    lines = {name: Line(name, colour) for name, colour in zip(curves, itertools.cycle(COLOURS))}
-    first, ratio_label = next(iter(curves.values())), "Over the first" if len(curves) > 1 else ""
-    drawing = roc_figure(
-        {name: x.curve for name, x in curves.items()}, lines, (first.signal, first.background), "", ratio_label
-    )
-    footer = [f"About: {'; '.join(dict.fromkeys(map(_jets, curves.values())))}."]
-    footer += [describe_verdict(first.trust.verdict), _SHARE] if first.trust else []
-    files.write_bytes(out, drawing.with_footer(*footer).image(out.suffix[1:].lower()), overwrite=overwrite)
+    names, (leading, first) = _names(curves, labels), next(iter(curves.items()))
+    lines = {name: unlike_line(names.tagger(name), index) for index, name in enumerate(curves)}
+    pair, baseline = names.pair(first.signal, first.background), lines[leading].label * (len(curves) > 1)
+    drawing = roc_figure({name: x.curve for name, x in curves.items()}, lines, pair, "", baseline)
+    about, ruling = "; ".join(dict.fromkeys(map(_jets, curves.values()))), _ruling(curves)
+    sizes = f"{first.curve.signal_jets:,} {pair[0]} and {first.curve.background_jets:,} {pair[1]} jets"
+    alike = len({(x.curve.signal_jets, x.curve.background_jets) for x in curves.values()}) == 1
+    about = about.replace(_FILES_JETS, sizes if alike else "each tagger's own test jets")
+    drawing.finish([about[0].upper() + about[1:], *([ruling.on_figures, _SHARE] if ruling else [])])
+    files.write_bytes(out, drawing.image(out.suffix[1:].lower()), overwrite=overwrite)

@@ -3,9 +3,9 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import matplotlib.style
@@ -14,37 +14,45 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
-from matplotlib.transforms import Bbox
 
 from jetsurf.stats.estimate import power_of_ten
 
 COLOURS = ("#1845fb", "#c91f16", "#578d1a", "#c849a9", "#ff5e02", "#656364")
+PALE = "#c9cdd4"
 _STYLE = {
     "font.size": 15,
     "axes.labelsize": 16,
+    "axes.titlesize": 14,
+    "axes.titlelocation": "left",
+    "axes.unicode_minus": True,
     "xtick.labelsize": 14,
     "ytick.labelsize": 14,
     "legend.fontsize": 12.5,
-    "font.family": ["TeX Gyre Heros", "DejaVu Sans"],
+    "legend.title_fontsize": 12.5,
+    # Journals ask for embedded TrueType. mplhep brings Fira Sans as that, and its Helvetica only as PostScript.
+    "font.family": ["Fira Sans", "DejaVu Sans"],
+    "pdf.fonttype": 42,
     "text.parse_math": False,  # class and file names stay text
     "axes.linewidth": 1.2,
     "xtick.major.size": 8,
     "ytick.major.size": 8,
     "xtick.minor.size": 4,
     "ytick.minor.size": 4,
+    "figure.constrained_layout.w_pad": 0.08,
+    "figure.constrained_layout.h_pad": 0.06,
     "svg.hashsalt": "jetsurf",
     "svg.fonttype": "path",
-    "pdf.fonttype": 3,
     "savefig.bbox": "standard",
 }
+FEW_TICKS = {"xtick.minor.visible": False, "ytick.minor.visible": False}  # for many panels, where they are slow
 _NO_DATE: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 FORMATS = tuple(_NO_DATE)
-_LETTERS_PER_INCH, _LINE_INCHES = 13, 0.19  # of a footer
+_HEADER_POINTS, _LETTERS_PER_INCH, _LINE_INCHES, _AXIS_INCHES = 11, 13.5, 0.19, 1
 
 
 @contextmanager
-def style() -> Iterator[None]:
-    with matplotlib.style.context([mplhep.style.ROOT, _STYLE]), warnings.catch_warnings():
+def style(*changes: dict[str, Any]) -> Iterator[None]:
+    with matplotlib.style.context([mplhep.style.ROOT, _STYLE, *changes]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
@@ -53,21 +61,24 @@ def style() -> Iterator[None]:
 class Drawing:
     figure: Figure
     arrays: dict[str, np.ndarray]
-    footer_inches: float = 0
+    title: str = ""
 
-    def with_footer(self, *sentences: str) -> "Drawing":
-        """What must stay with a figure when it leaves its report: which jets it is about, and the verdict."""
-        width, height = self.figure.get_size_inches()
-        lines = [line for text in sentences for line in textwrap.wrap(text, int(_LETTERS_PER_INCH * width))]
+    def finish(self, notes: Sequence[str]) -> None:
+        """Put above the frame what must stay with a figure in a paper: which jets it is about, and the verdict."""
+        figure, (width, height) = self.figure, self.figure.get_size_inches()
+        letters = int(_LETTERS_PER_INCH * (width - _AXIS_INCHES))
+        lines = [line for text in (self.title, *notes) for line in textwrap.wrap(text, letters)]
+        figure.set_figheight(height + _LINE_INCHES * len(lines))
         with style():
-            self.figure.text(0.1 / width, -0.04 / height, "\n".join(lines), size=11, va="top", in_layout=False)
-        return replace(self, footer_inches=0.12 + _LINE_INCHES * len(lines))
+            header = figure.suptitle("\n".join(lines), x=0, ha="left", size=_HEADER_POINTS)
+            figure.draw_without_rendering()
+            figure.set_layout_engine(None)  # or each format would lay it out again
+            header.set_x(min(figure.axes[0].get_position().x0, _AXIS_INCHES / width))
 
     def image(self, kind: str) -> bytes:
         buffer = io.BytesIO()
-        frame = Bbox.from_extents(0, -self.footer_inches, *self.figure.get_size_inches())
         with style():
-            self.figure.savefig(buffer, format=kind, metadata=_NO_DATE[kind], dpi=110, bbox_inches=frame)
+            self.figure.savefig(buffer, format=kind, metadata=_NO_DATE[kind], dpi=150)
         return buffer.getvalue()
 
     def npz(self) -> bytes:
@@ -81,6 +92,12 @@ class Line:
     label: str
     colour: str
     dashes: str = "-"
+
+
+def unlike_line(label: str, index: int, colours: Sequence[str] = COLOURS) -> Line:
+    """For any number of curves: once the colours are used up, the dashes change."""
+    dashes = ("-", "--", "-.", ":")
+    return Line(label, colours[index % len(colours)], dashes[index // len(colours) % len(dashes)])
 
 
 def log_axis(axes: Axes) -> None:

@@ -1,18 +1,85 @@
-"""Sentences that several reports share."""
+"""The form of an answer, and sentences that several reports share."""
 
-from collections.abc import Sequence
+import decimal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.evaluation.verdict import StoredVerdict, Trust, Verdict, Windows
+from jetsurf.report.names import Names
 
 if TYPE_CHECKING:  # `jetsurf roc` must not wait for torch
     from jetsurf.evaluation.lower_bound import LowerBound
+    from jetsurf.evaluation.results import Results
 
 Statements = list[tuple[str, str]]  # a claim, and what goes with it
 
 _WINDOWS = {"jet_pt": "jet pT", "jet_mass": "jet mass"}
 _PT_PULL = 3
+_DIGITS = 3
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """A verdict in words."""
+
+    verdict: Verdict
+    meaning: str
+    on_figures: str
+    reasons: Sequence[str] = ()
+    remedies: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        return f"Verdict: {self.verdict}. {self.meaning}"
+
+    def grounds(self) -> Iterator[str]:
+        for heading, items in (("Why", self.reasons), ("What would help", self.remedies)):
+            if items:
+                yield f"  {heading}: {'; '.join(items)}."
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a page and a terminal lead with, in this order. So no estimate stands above its verdict."""
+
+    terms: str  # what the rest needs to be understood
+    ruling: Ruling | None
+    statements: Statements  # the first one is the answer
+    cautions: Sequence[str] = ()  # about the first one
+
+
+def percent(efficiency: float | str) -> str:
+    return f"{100 * float(efficiency):g}%"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)
+
+
+def format_rejection(value: float, rounding: str = decimal.ROUND_HALF_UP) -> str:
+    return f"{decimal.Context(_DIGITS, rounding).create_decimal(f'{value:.12e}'):,f}"
+
+
+def format_bound(lower: float) -> str:
+    """Rounded down, so that it stays a bound.
+
+    >>> format_bound(143.8), format_bound(25.3), format_bound(12_399)
+    ('143', '25.3', '12,300')
+    """
+    return format_rejection(lower, decimal.ROUND_FLOOR)
+
+
+def shown_pair(results: "Results") -> tuple[str, str]:
+    return Names.of(results.settings).pair(*results.scope.pair)
+
+
+def shown_roles(results: "Results") -> dict[str, str]:
+    return dict(zip(results.scope.roles, shown_pair(results), strict=True))
+
+
+def define_point(point: WorkingPoint) -> str:
+    return f"{point} is the background rejection at {percent(point.efficiency)} signal efficiency."
 
 
 def describe_windows(windows: Windows) -> str:
@@ -22,43 +89,42 @@ def describe_windows(windows: Windows) -> str:
     )
 
 
-def describe_jets(signal: str, background: str, cap: int | None, windows: Windows) -> str:
+def describe_jets(pair: Sequence[str], cap: int | None, windows: Windows, features: Sequence[str]) -> str:
     constituents = f"{f'the {cap} leading' if cap else 'all'} constituents"
-    return f"Jets: {signal} against {background}, by pT, Δη and Δφ of {constituents}{describe_windows(windows)}."
+    return f"Jets: {pair[0]} against {pair[1]}, by {listed(features)} of {constituents}{describe_windows(windows)}"
 
 
-def describe_verdict(verdict: Verdict) -> str:
-    return f"Verdict on the generated jets' optimum as the limit for real jets: {verdict}."
-
-
-def _as_sentence(reasons: Sequence[str]) -> str:
-    text = "; ".join(reasons)
-    return f"{text[0].upper()}{text[1:]}."
-
-
-def state_verdict(trust: Trust | StoredVerdict | None, subject: str) -> Statements:
-    if trust is None:
-        return []
-    support = "support" if trust.verdict == "supported" else "do not support"
-    claim = f"Verdict: {trust.verdict}. The checks {support} quoting {subject} as the limit for real jets."
+def rule_on_optimum(trust: Trust | StoredVerdict, whose: str) -> Ruling:
+    """For a study that knows the optimum of generated jets."""
+    meaning = f"The checks do not support quoting {whose} optimum as the limit for real jets."
     if trust.verdict == "supported":
-        return [(claim, "Every check passed. It is still no upper bound: a density can miss what no classifier sees.")]
-    return [(claim, _as_sentence(trust.reasons))]
+        meaning = (
+            f"The checks support quoting {whose} optimum as the limit for real jets. "
+            "It is still no upper bound: a model can miss what no classifier sees."
+        )
+    on_figures = f"The generated jets' optimum as the limit for real jets: {trust.verdict}"
+    return Ruling(trust.verdict, meaning, on_figures, trust.reasons if trust.verdict != "supported" else ())
 
 
 def state_lower_bound(bound: "LowerBound", point: WorkingPoint) -> Statements:
-    best, by_pt = bound.best, bound.pt_alone
-    statements = [
+    best = bound.best
+    return [
         (
-            f"On real jets, the best possible {point} is at least {best.quoted.lower_limit:,.1f}.",
+            f"On real jets, the best possible {point} is at least {format_bound(best.quoted.lower_limit)}.",
             f"That is a lower bound at 95% confidence, which holds whatever the verdict. The {bound.bounding_score} "
             f"reaches {best.quoted} on held-out jets, with an AUC of {best.auc}.",
+        ),
+        *state_pt_difference(bound),
+    ]
+
+
+def state_pt_difference(bound: "LowerBound") -> Statements:
+    by_pt = bound.pt_alone
+    if by_pt.auc.value - 0.5 <= _PT_PULL * by_pt.auc.error:
+        return []
+    return [
+        (
+            f"The classes differ in pT, which alone gives an {by_pt.point} of {by_pt.quoted} on real jets.",
+            f"That is the pT of the kept constituents together, and its AUC is {by_pt.auc}. Every number includes it.",
         )
     ]
-    if by_pt.auc.value - 0.5 > _PT_PULL * by_pt.auc.error:
-        claim = f"The classes differ in pT, which alone gives an {point} of {by_pt.quoted} on real jets."
-        detail = (
-            f"That is the pT of the kept constituents together, and its AUC is {by_pt.auc}. Every number includes it."
-        )
-        statements.append((claim, detail))
-    return statements

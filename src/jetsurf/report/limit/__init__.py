@@ -1,8 +1,21 @@
-"""The words and figures of the limit study."""
+"""The words and figures of the limit study. Its templates use these names too."""
 
-from jetsurf.report.limit.answers import answer
-from jetsurf.report.limit.drawings import figures, lines
+from jetsurf.report.limit.answers import answer, found_limit, where_it_loses
+from jetsurf.report.limit.drawings import figures
+from jetsurf.report.limit.numbers import format_share, format_standing
+from jetsurf.report.wording import format_bound, format_rejection, state_pt_difference
 
-__all__ = ["HEADING", "answer", "figures", "lines"]
+__all__ = [
+    "HEADING",
+    "answer",
+    "figures",
+    "format_bound",
+    "format_rejection",
+    "format_share",
+    "format_standing",
+    "found_limit",
+    "state_pt_difference",
+    "where_it_loses",
+]
 
-HEADING = "How well can these classes be told apart, and can that limit be trusted?"
+HEADING = "How far are taggers from the best possible one?"

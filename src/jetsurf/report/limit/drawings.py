@@ -1,53 +1,44 @@
 """The figures of the limit study's parts."""
 
-from jetsurf.evaluation.curves import CurveSummary
-from jetsurf.evaluation.lower_bound import LowerBound
+from collections.abc import Mapping
+
+from jetsurf.evaluation.regions import Passing
 from jetsurf.evaluation.results import Results
+from jetsurf.evaluation.serialising import to_json
 from jetsurf.report.compare import QUANTITIES
-from jetsurf.report.figures import roc_figure
+from jetsurf.report.likeness import jets_figure, overlay_figure
+from jetsurf.report.limit.answers import found_limit
+from jetsurf.report.limit.band import OWN_SCORE, limit_figure, tagger_line
+from jetsurf.report.names import Names
 from jetsurf.report.panels import Panel, Series, panel_figure
 from jetsurf.report.style import COLOURS, Drawing, Line
-from jetsurf.studies.limit.parts import Optimum, TaggerGap
+from jetsurf.report.wording import percent, shown_roles
+from jetsurf.studies.limit.parts import Fidelity
 from jetsurf.studies.limit.scans import Caps, Regions, Sizes
 
-BLUE, RED, *_, GREY = COLOURS
+BLUE, *_, GREY = COLOURS
 
 
-def lines(results: Results) -> tuple[dict[str, CurveSummary], dict[str, Line]]:
-    """The curves that the parts have made, and how each is drawn."""
-    found = {}
-    if optimum := results.part(Optimum):
-        found["optimum"] = optimum.curve, Line("Generated jets, surrogate's ratio: an estimate", BLUE)
-    if gap := results.part(TaggerGap):
-        found["gap"] = gap.curve, Line("Generated jets, tagger", BLUE, "--")
-    if bound := results.part(LowerBound):
-        found["best"] = bound.best, Line("Real jets, best score: a lower bound", GREY, "--")
-        found["ratio"] = bound.curves["surrogate"], Line("Real jets, surrogate's ratio: a lower bound", RED, ":")
-    return {name: curve for name, (curve, _) in found.items()}, {name: line for name, (_, line) in found.items()}
-
-
-def _regions(found: Regions, efficiency: float) -> Drawing:
-    panels = []
-    for quantity, sums in found.by_quantity.items():
-        centres, excess = (sums.edges[1:] + sums.edges[:-1]) / 2, sums.excess
+def _passing(results: Results, by_quantity: Mapping[str, Passing], tagger: Line, best: str, jets: str) -> Drawing:
+    panels, background = [], shown_roles(results)["background"]
+    for quantity, sums in by_quantity.items():
+        centres, excess, error = (sums.edges[1:] + sums.edges[:-1]) / 2, 100 * sums.excess, 100 * sums.error
         series = {
-            f"{quantity}_tagger": Series(Line("Tagger", RED, "--"), sums.edges, sums.tagger),
-            f"{quantity}_optimum": Series(Line("Optimum", BLUE), sums.edges, sums.optimum),
+            f"{quantity}_tagger": Series(tagger, sums.edges, 100 * sums.tagger),
+            f"{quantity}_best": Series(Line(best, "black", "--"), sums.edges, 100 * sums.optimum),
             f"{quantity}_excess": Series(
-                Line("Difference", GREY, "o"), centres, excess, excess - sums.error, excess + sums.error
+                Line("Difference", GREY, "o"), centres, excess, excess - error, excess + error
             ),
         }
-        panels.append(Panel(QUANTITIES[quantity], "Share of background that passes", series))
-    return panel_figure(panels, f"Where the gap lies on generated jets, at {100 * efficiency:g}% signal efficiency")
+        panels.append(Panel(QUANTITIES[quantity], "Passing [% of all]", series))
+    title = f"{jets} {background} jets that pass at {percent(results.point.efficiency)} efficiency"
+    return panel_figure(panels, title)
 
 
-def figures(results: Results) -> dict[str, Drawing]:
-    drawings, (curves, drawn), point = {}, lines(results), results.point
-    if curves:
-        title = f"The surrogate, which generates jets, is a {results.models['surrogate'].kind} model"
-        drawings["roc"] = roc_figure(curves, drawn, results.scope.pair, title)
+def _scans(results: Results) -> dict[str, Drawing]:
+    drawings, point = {}, results.point
     if (regions := results.part(Regions)) and regions.by_quantity:
-        drawings["regions"] = _regions(regions, point.efficiency)
+        drawings["regions"] = _passing(results, regions.by_quantity, Line("Tagger", BLUE), "Optimum", "Generated")
     if sizes := results.part(Sizes):
         series = Series.of_estimates(
             Line("Tagger", BLUE, "o-"), [x.jets for x in sizes.rows], [x.share for x in sizes.rows]
@@ -57,9 +48,28 @@ def figures(results: Results) -> dict[str, Drawing]:
     if scan := results.part(Caps):
         caps, own, real = [x.cap for x in scan.rows], [x.estimate for x in scan.rows], [x.bound for x in scan.rows]
         both = {
-            "estimate": Series.of_estimates(Line("Generated jets: an estimate", BLUE, "o-"), caps, own),
+            "estimate": Series.of_estimates(Line("Generated jets, optimum", BLUE, "o-"), caps, own),
             "bound": Series.of_estimates(Line("Real jets, best score", GREY, "o--"), caps, real),
         }
-        panel = Panel("Cap on constituents", str(point), both, log_y=True)
+        panel = Panel("Leading constituents kept", str(point), both, log_y=True)
         drawings["caps"] = panel_figure([panel], "At other caps, which the verdict does not cover")
     return drawings
+
+
+def figures(results: Results) -> dict[str, Drawing]:
+    """Files are numbered by tagger, since a tagger's name may not be fit for a path."""
+    drawings, names = {}, Names.of(results.settings)
+    if limit := found_limit(results):
+        drawings["limit"] = limit_figure(results.stored() | to_json(limit))
+        for number, (name, found) in enumerate(limit.comparisons.items(), 1):
+            if found.losses:
+                line = tagger_line(names.tagger(name), number - 1)
+                drawings[f"passing-{number}"] = _passing(results, found.losses, line, OWN_SCORE, "Real")
+    if likeness := getattr(results.part(Fidelity), "likeness", None):
+        classes = shown_roles(results)
+        for role, alike in likeness.items():
+            drawings[f"overlays-{role}"] = overlay_figure(
+                alike.overlays, QUANTITIES, f"Real and generated {classes[role]} jets"
+            )
+        drawings["jets"] = jets_figure(likeness, classes)
+    return drawings | _scans(results)

@@ -3,6 +3,7 @@
 from jetsurf.report.surf.answers import answer
 from jetsurf.report.surf.drawings import figures, lines
 
-__all__ = ["HEADING", "answer", "figures", "lines"]
+__all__ = ["DRAWS_OPTIMA", "HEADING", "answer", "figures", "lines"]
 
 HEADING = "How far is the tagger from the best possible one?"
+DRAWS_OPTIMA = True

@@ -5,7 +5,7 @@ from functools import singledispatch
 
 from jetsurf.evaluation.results import Finding, Results
 from jetsurf.evaluation.verdict import NEAR_ONE
-from jetsurf.report.wording import Statements, state_lower_bound, state_verdict
+from jetsurf.report.wording import Answer, Statements, define_point, rule_on_optimum, shown_roles, state_lower_bound
 from jetsurf.stats.estimate import Estimate, format_estimate
 from jetsurf.studies.surf.baseline import Baseline
 from jetsurf.studies.surf.fidelity import TargetFidelity
@@ -16,6 +16,10 @@ from jetsurf.studies.surf.sizes import TargetSizes
 from jetsurf.studies.surf.smearing import Smearing
 from jetsurf.studies.surf.solvers import Solvers
 
+_TERMS = (
+    "This is SURF, the surrogate reference method. One model, the reference, learns your real jets and generates "
+    "others, whose best possible tagger, the optimum, is known. A second model, the target, learns those in turn."
+)
 _MEMORY_PULL = 3  # ten comparisons are made
 
 
@@ -41,7 +45,7 @@ def _inflation(found: SurfInflation, results: Results) -> Statements:
         (
             f"On reference jets, the tagger reaches {format_estimate(answer.tagger_share, 100, ' %')} of the best "
             "possible rejection.",
-            f"The reference generates these jets. The tagger's {point} is {curves['reference_tagger'].quoted}, and the "
+            f"The tagger's {point} is {curves['reference_tagger'].quoted}, and the "
             f"optimum is {optimum}. Its AUC is {answer.tagger_auc_gap} below the optimum's.",
         ),
         (
@@ -56,7 +60,7 @@ def _inflation(found: SurfInflation, results: Results) -> Statements:
 
 
 def _per_class(results: Results, aucs: Mapping[str, Estimate]) -> str:
-    return " and ".join(f"{auc} for {results.scope.roles[role]}" for role, auc in aucs.items())
+    return " and ".join(f"{auc} for {shown_roles(results)[role]}" for role, auc in aucs.items())
 
 
 @_state.register
@@ -130,7 +134,7 @@ def _memory(found: Memory, results: Results) -> Statements:
             "The target's samples repeat its training jets more than other jets."
             if row.excess.value > _MEMORY_PULL * row.excess.error
             else "The target's samples do not repeat its training jets significantly more than other jets.",
-            f"The clearest case is runs of {row.length} tokens in {results.scope.roles[row.role]} jets: the samples "
+            f"The clearest case is runs of {row.length} tokens in {shown_roles(results)[row.role]} jets: the samples "
             f"hold {row.training} of each training jet's, and {row.held_out} of each held-out reference jet's.",
         )
     ]
@@ -150,6 +154,8 @@ def _solvers(found: Solvers, results: Results) -> Statements:
     ]
 
 
-def answer(results: Results) -> Statements:
+def answer(results: Results) -> Answer:
     statements = [each for found in results.parts.values() for each in _state(found, results)]
-    return statements + state_verdict(results.trust, "the reference's optimum")
+    assert results.trust is not None
+    ruling = rule_on_optimum(results.trust, "the reference's")
+    return Answer(f"{_TERMS} {define_point(results.point)}", ruling, statements)

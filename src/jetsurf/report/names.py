@@ -1,0 +1,61 @@
+"""What a reader sees for the name of a class or a tagger."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from jetsurf.jets.classes import class_key
+
+_USUAL = {
+    "qcd": "QCD",
+    "top": "top",
+    "hbb": "H→bb",
+    "hcc": "H→cc",
+    "hgg": "H→gg",
+    "h4q": "H→4q",
+    "hqql": "H→ℓνqq",
+    "zqq": "Z→qq",
+    "wqq": "W→qq",
+    "tbl": "t→bℓν",
+    "w": "W",
+    "z": "Z",
+    "higgs": "Higgs",
+}
+_WITHOUT_A_NAME = {"signal": ("1", "true"), "background": ("0", "-1", "false")}
+
+
+@dataclass(frozen=True)
+class Names:
+    labels: Mapping[str, str] = field(default_factory=dict)  # the user's, by a class's or tagger's name
+
+    @staticmethod
+    def of(settings: Mapping[str, Any]) -> "Names":
+        return Names(settings.get("labels") or {})
+
+    def tagger(self, name: str) -> str:
+        return self.labels.get(name, name)
+
+    def jet_class(self, name: str, role: str = "") -> str:
+        """A signal that is only labelled 1 is called by its `role`, and so is a background labelled 0."""
+        key = class_key(name)
+        usual = role if key in _WITHOUT_A_NAME.get(role, ()) else _USUAL.get(key, name)
+        return next((label for known, label in self.labels.items() if class_key(known) == key), usual)
+
+    def pair(self, signal: str, background: str) -> tuple[str, str]:
+        return self.jet_class(signal, "signal"), self.jet_class(background, "background")
+
+    def classes_within(self, text: str, signal: str, background: str) -> str:
+        """For a sentence of the checks, which speak of "qcd jets"."""
+        shown = dict(zip((signal, background), self.pair(signal, background), strict=True))
+        return re.sub(whole_words(shown) + "(?= jets)", lambda found: shown[found[0]], text)
+
+    def taggers_within(self, text: str, taggers: Iterable[str]) -> str:
+        """For the name of a score that is made of several."""
+        return re.sub(whole_words(taggers), lambda found: self.tagger(found[0]), text)
+
+
+def whole_words(names: Iterable[str]) -> str:
+    """A pattern for any of `names`, which finds no "ParT" in "ParT-full" or "MIParT"."""
+    longest_first = sorted(names, key=len, reverse=True)
+    return rf"(?<![\w-])(?:{'|'.join(map(re.escape, longest_first))})(?![\w-])"
