@@ -23,9 +23,12 @@ from jetsurf.nets.hardware import choose_device, has_fast_bfloat16
 keep_freed_memory()  # as the command does; the baselines gain from it too
 DEVICE = choose_device()
 PRECISIONS = ("float32", "bfloat16") if has_fast_bfloat16(DEVICE) else ("float32",)
-SCALE = 16 if DEVICE.type == "cuda" else 1  # of the numbers of jets
-_REPEAT_SECONDS = 2
-_COLUMNS = "{:29} {:22} {:>10} {:>8} {:>9} {:>8} {:>6}"
+ON_GPU = DEVICE.type == "cuda"
+SCALE = 16 if ON_GPU else 1  # of the numbers of jets
+ROWS = []  # all that `compare` has printed
+_REPEAT_SECONDS = 0.3 if ON_GPU else 2
+_LONG_SECONDS = 4 if ON_GPU else 2  # a shorter first run may have been mostly its warm-up
+_COLUMNS = "{:32} {:22} {:>10} {:>8} {:>9} {:>8} {:>6}"
 
 
 def _made_folder(text):
@@ -44,7 +47,7 @@ def parser(description, parts):
 def seconds_of(work):
     started = time.perf_counter()
     result = work()
-    if DEVICE.type == "cuda":
+    if ON_GPU:
         torch.cuda.synchronize()
     return time.perf_counter() - started, result
 
@@ -56,7 +59,7 @@ def _status(name):
 def _watch_memory():
     """A function that gives the bytes added at the peak since this call: on a GPU, of its memory."""
     gc.collect()
-    if DEVICE.type == "cuda":
+    if ON_GPU:
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
         return lambda: torch.cuda.max_memory_allocated() - before
@@ -81,7 +84,7 @@ def products(work):
 @cache
 def machine_rate(precision):
     """Operations a second in a large matrix product, by the faster of PyTorch's routes."""
-    size = 8192 if DEVICE.type == "cuda" else 2048
+    size = 8192 if ON_GPU else 2048
     x = torch.randn(size, size, device=DEVICE, dtype=getattr(torch, precision))
     with torch.inference_mode():
         return 2 * size**3 / min(seconds_of(lambda f=f: f(x, x))[0] for f in [kernels.linear, torch.mm] * 8)
@@ -116,25 +119,32 @@ def as_authors_run(precision):
         yield
 
 
+def machine():
+    name = torch.cuda.get_device_name(DEVICE) if ON_GPU else "cpu"
+    return f"{name}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+
+
 def heading():
     rates = ", ".join(f"{machine_rate(name) / 1e9:,.0f} in {name}" for name in PRECISIONS)
-    print(f"{DEVICE.type}, {torch.get_num_threads()} threads, torch {torch.__version__}. GFLOP/s: {rates}\n")
+    print(f"{machine()}. GFLOP/s: {rates}\n")
     print(_COLUMNS.format("work", "contender", "jets/s", "ratio", "error", "MB", "share"))
 
 
 def compare(work, contenders):
-    """A row for each. Its time is the best of as many runs as take 2 s, and the ratio is to the first row."""
+    """A row for each. Its time is the best of some runs, and the ratio is to the first row."""
     first = None
     for each in contenders:
         peak, times = _watch_memory(), []
-        while sum(times) < _REPEAT_SECONDS:
+        while sum(times) < (_REPEAT_SECONDS if len(times) > 1 else _LONG_SECONDS):
             seconds, result = seconds_of(lambda each=each: each.work(each.count))
             times.append(seconds)
         rate, megabytes = each.count * each.share / min(times), peak() / 1e6
         first, error = first or rate, f"{each.error(result):.2g}" if each.error else ""
         few = max(1, each.count // 4)
-        operations = products(lambda each=each, few=few: each.work(few)) / few if each.ours else 0
+        operations = products(lambda each=each, few=few: each.work(few)) / few if each.ours and not ON_GPU else 0
         share = f"{operations * rate / each.share / machine_rate(each.precision):.0%}" if operations else ""
         speed = f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
         row = work, f"{each.name}, {each.precision}", speed, f"{rate / first:,.1f}×", error, f"{megabytes:,.0f}", share
         print(_COLUMNS.format(*row), flush=True)
+        described = {"work": work, "contender": each.name, "precision": each.precision, "jets": each.count}
+        ROWS.append(described | {"jets_per_second": rate, "ratio": rate / first, "error": error, "MB": megabytes})

@@ -4,7 +4,7 @@ import copy
 from functools import partial
 
 import torch
-from measuring import DEVICE, PRECISIONS, SCALE, Contender, as_authors_run, compare, error_against, rms
+from measuring import DEVICE, ON_GPU, PRECISIONS, SCALE, Contender, as_authors_run, compare, error_against, rms
 from rivals import as_gpt2
 from torch import nn
 from training_steps import our_steps, their_steps
@@ -15,6 +15,7 @@ import jetsurf
 BRIEFLY = {"smooth_start": True, "optimizer": "muon", "schedule": "linear", "validation_jets": 64, "warmup": 10}
 TRAINING = {"paper": BRIEFLY | {"steps": 200, "batch": 24, "learning_rate": 3e-3}, "small": BRIEFLY | {"steps": 600}}
 CHECKED = 64
+GENERATED = 256 if ON_GPU else 64  # `generate` needs large batches to fill a GPU
 
 
 def load(folder, precision):
@@ -67,7 +68,7 @@ def gpt_rows(bench, size):
         return gpt2.generate(start, attention_mask=torch.ones_like(start), **options)
 
     for name, top_k, precisions in (("sampling", None, PRECISIONS), ("top-5000", 5000, ["float32"])):
-        theirs = baselines("generate", partial(generate, top_k or 0), 64, share=39 / 40)
+        theirs = baselines("generate", partial(generate, top_k or 0), GENERATED, share=39 / 40)
         compare(f"gpt {name}, {size}", theirs + samplers(folder, jets, count, top_k, precisions))
 
     def losses(network, count):
