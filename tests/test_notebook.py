@@ -1,5 +1,6 @@
 import copy
 import json
+import math
 import shutil
 
 import awkward as ak
@@ -8,15 +9,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from made_up_results import coverage_results, limit_results, true_rejection
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from support import STORED, assert_same_jets, toy_jets
 
 import jetsurf
 from jetsurf import Jets, JetsurfError, StudyResult
-from jetsurf.evaluation.curves import DEFAULT_POINT, summarise_curve
-from jetsurf.evaluation.limit import Comparison, Interval, Limit, LimitBand, Standing
-from jetsurf.evaluation.serialising import to_json
 from jetsurf.stats import gaussians
 
 RELEASED = STORED / "format-1"
@@ -40,7 +39,7 @@ def legend(ax):
 
 def assert_like_its_json(result, stored):
     assert result == stored == json.loads(json.dumps(result, allow_nan=False)) == copy.deepcopy(result)
-    assert len(repr(result).splitlines()) < 12
+    assert len(repr(result).splitlines()) < 13
 
 
 def test_a_list_of_efficiencies_gives_a_list_and_a_table(curve):
@@ -88,27 +87,28 @@ def test_load_tells_studies_from_models(tmp_path):
     assert jetsurf.load(folder).kind == "pet"
 
 
-def test_the_limit_prints_as_its_answer(curve, ax):
-    name, efficiency = "_mine $x^{$", np.linspace(0.1, 0.9, 9)
-    summary = summarise_curve(curve, "real jets", DEFAULT_POINT)
-    limit = Limit(
-        {"0.3": Interval(900, None, None, "inconclusive", [], []), "0.5": Interval(250, 320, 480, "supported", [], [])},
-        LimitBand(efficiency, *np.outer([2, 3, 4], 1 / efficiency)),
-        {name: {"0.3": Standing(700, 700, None, None, None, 1), "0.5": Standing(160, 150, 170, 0.5, 0.33, 0.64)}},
-        {name: Comparison("an array", summary, True, [], [], {})},
-    )
-    scope = {"study": "limit", "signal": "top", "background": "qcd", "cap": 40, "windows": {}, "settings": {}}
-    result = StudyResult(scope | to_json(limit))
-    assert repr(result).splitlines()[1:5] == [
-        "Best possible R30 on real jets: at least 900 (95% confidence); inconclusive",
-        f"  {name}: at least 700",
-        "Best possible R50 on real jets: at least 250 (95% confidence), estimate 320, estimated upper end 480; "
-        "supported",
-        f"  {name}: 160, 50% of the estimate",
-    ]
-    table = pd.DataFrame(result.table()).set_index("efficiency")
-    assert table.loc[0.5, ["lower", "value", "upper", f"{name} share"]].tolist() == [250, 320, 480, 0.5]
-    assert any("mine" in text for text in legend(result.plot(ax=ax)))
+def test_the_limit_prints_as_its_answer(ax):
+    name = "_mine $x^{$"
+    stored = limit_results("inconclusive", [name], seen={"sees_more": ["charge"]}, efficiency=0.5).stored()
+    result, limit, standing = StudyResult(stored), stored["limit"]["0.5"], stored["taggers"][name]["0.5"]
+    assert_like_its_json(result, stored)
+    assert (
+        f"R50 on real jets: at least {math.floor(limit['lower'])} (95% confidence), "
+        f"estimate {true_rejection(0.5):.0f}, estimated upper end {limit['upper']:.0f}; inconclusive\n  {name}: "
+    ) in repr(result)
+    assert f"{standing['share']:.0%} of the estimate" in repr(result) and "sees more than the study" in repr(result)
+    row = pd.DataFrame(result.table()).set_index("efficiency").loc[0.5]
+    assert row[["lower", "upper", f"{name} share"]].tolist() == [limit["lower"], limit["upper"], standing["share"]]
+    assert any(name in text for text in legend(result.plot(ax=ax)))
+    assert "estimate" not in repr(StudyResult(limit_results(None, [name]).stored()))
+
+
+def test_coverage_counts_its_runs(ax):
+    result = StudyResult(coverage_results([("supported", 1), ("contradicted", 3)]).stored())
+    assert "holds the true R50 in 1 of 2 runs" in repr(result)
+    assert pd.DataFrame(result.table()).groupby("truth").inside.sum().tolist() == [3, 0]
+    with pytest.raises(JetsurfError, match="no ROC curves"):
+        result.plot(ax)
 
 
 def test_a_comparison_has_its_distances_and_histograms(ax, tmp_path):

@@ -4,11 +4,8 @@ from typing import Any
 
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.files import PathLike, as_path
-from jetsurf.evaluation.results import RESULTS
 from jetsurf.models import loading
-from jetsurf.models.storage import DESCRIPTION
-from jetsurf.pipeline.store import MARKER
-from jetsurf.report.study_result import open_study
+from jetsurf.models.storage import CHECKPOINT, DESCRIPTION, WEIGHTS
 
 
 def load(path: PathLike, *, device: str = "auto", **changes: Any) -> Any:
@@ -24,9 +21,11 @@ def load(path: PathLike, *, device: str = "auto", **changes: Any) -> Any:
         A `Density` or a `Tagger` or, for a study, a `StudyResult`.
     """
     given = as_path(path)
-    folder = given.parent if given.name == RESULTS and given.is_file() else given
-    if (given / DESCRIPTION).exists() or not any((folder / name).exists() for name in (MARKER, RESULTS)):
-        return loading.load(path, device=device, **changes)
-    if changes:
-        raise JetsurfError(f"{folder} is a finished study; to change {', '.join(changes)}, call jetsurf.study")
-    return open_study(folder)
+    if given.exists() and not (given / DESCRIPTION).exists() and given.name not in (DESCRIPTION, WEIGHTS, CHECKPOINT):
+        from jetsurf.report.study_result import open_study  # which a model need not wait for
+
+        if study := open_study(given):
+            if changes:
+                raise JetsurfError(f"{given} is a finished study; to change {', '.join(changes)}, call jetsurf.study")
+            return study
+    return loading.load(path, device=device, **changes)

@@ -1,24 +1,30 @@
 """A study's results in a notebook. All is read from their JSON, so a folder that is opened again gives the same."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
 
 from jetsurf.base import files
-from jetsurf.base.drawing import as_text, draw_curve, given_or_current, label_roc
+from jetsurf.base.drawing import as_text, given_or_current
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.settings import check_names
+from jetsurf.evaluation.limit import Standing
 from jetsurf.evaluation.results import FORMAT, RESULTS
 from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.evaluation.stored_curves import Rows, StoredCurves, format_stored
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from jetsurf.pipeline.store import MARKER
+from jetsurf.report import coverage, gaussian
+from jetsurf.report.compare import QUANTITIES
+from jetsurf.report.limit.band import plot_limit
+from jetsurf.report.limit.numbers import format_share, format_standing
+from jetsurf.report.names import Names
+from jetsurf.report.wording import describe_jets, format_bound, format_rejection
 
 _LISTED_CURVES = 6
-
-
-def _rejection(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+_SCOPES = {"coverage": coverage.SCOPE, "gaussian": gaussian.SCOPE}
+_INTERVAL = ("lower", "value", "upper", "verdict")
 
 
 class StudyResult(StoredCurves):
@@ -28,74 +34,25 @@ class StudyResult(StoredCurves):
     """
 
     def __repr__(self) -> str:
-        cap = f"the {self['cap']} leading" if self["cap"] else "all"
-        lines = [f"Study {self['study']}: {self['signal']} against {self['background']}, by {cap} constituents"]
+        lines = [f"Study {self['study']}. {_scope(self)}", *_view(self).lines()]
         if self["settings"].get("preset") == "demo":
             lines.append("This is a miniature, whose numbers are not physics results.")
-        compares = self["study"] == "compare"
-        answer = self._limit if "limit" in self else self._comparison if compares else self._main_curves
-        lines += answer()
+        if self["format"] == 1:
+            lines.append("Release 0.1.0 made these results. Run the study again for today's checks and verdict.")
         if warnings := self.get("warnings"):
             lines.append(f"Warnings: {len(warnings)}, under the key 'warnings'")
         return "\n".join([*lines, f"Keys: {', '.join(self)}"])
 
-    def _limit(self) -> Iterator[str]:
-        for efficiency, limit in self["limit"].items():
-            figures = [f"at least {_rejection(limit['lower'])} (95% confidence)"]
-            for key, words in (("value", "estimate"), ("upper", "estimated upper end")):
-                figures += [f"{words} {_rejection(limit[key])}"] if limit[key] else []
-            point = WorkingPoint(float(efficiency))
-            yield f"Best possible {point} on real jets: {', '.join(figures)}; {limit['verdict']}"
-            for name, standings in self["taggers"].items():
-                found = standings[efficiency]
-                reached = "at least " * (found["rejection_high"] is None) + _rejection(found["rejection"])
-                yield f"  {name}: {reached}" + (f", {found['share']:.0%} of the estimate" if found["share"] else "")
-
-    def _comparison(self) -> Iterator[str]:
-        for name, found in self["classes"].items():
-            generated, baseline = (format_stored(found["distances"]["fpd"][side]) for side in ("generated", "baseline"))
-            classifier = f"; a classifier's AUC {format_stored(test['auc'])}" if (test := found["classifier"]) else ""
-            yield f"  {name}: FPD {generated}, where two real samples give {baseline}{classifier}"
-
-    def _main_names(self) -> list[str]:
-        names = list(self.curves)
-        return [name for name in names if name.startswith("curves.")] or names
-
-    def _main_curves(self) -> Iterator[str]:
-        curves, listed = self.curves, self._main_names()[:_LISTED_CURVES]
-        yield from (f"  {name}: {curves[name].describe()}" for name in listed)
-        if len(curves) > len(listed):
-            yield f"  and {len(curves) - len(listed)} more curves in table()"
-        if self["format"] == 1:
-            yield "Release 0.1.0 made these results. Run the study again for today's checks and verdict."
-        elif "trust" in self:
-            yield f"Verdict on the generated jets' optimum as the limit for real jets: {self['trust']['verdict']}"
-
     def table(self) -> Rows:
         """Rows for `pandas.DataFrame`.
 
-        The limit study has one per efficiency, with the limit and each tagger's rejection and share of it. `compare`
-        has one per class and distance. Any other study has one per curve and working point.
+        The limit study has one per efficiency, with the limit and each tagger's rejection and share of it. `coverage`
+        has one per run and efficiency, `compare` one per class and distance, and any other study one per curve and
+        working point.
         """
-        if "limit" in self:
-            return [
-                {
-                    "efficiency": float(efficiency),
-                    **{key: limit[key] for key in ("lower", "value", "upper", "verdict")},
-                    **{f"{name} {key}": x for name, at in self["taggers"].items() for key, x in at[efficiency].items()},
-                }
-                for efficiency, limit in self["limit"].items()
-            ]
-        if self["study"] == "compare":
-            return [
-                {"class": name, "distance": distance}
-                | {side + end: x[key] for side, x in sides.items() for end, key in (("", "value"), ("_error", "error"))}
-                for name, found in self["classes"].items()
-                for distance, sides in found["distances"].items()
-            ]
-        return [{"curve": name} | row for name, curve in self.curves.items() for row in curve.table()]
+        return _view(self).table()
 
-    def plot(self, ax: "Axes | None" = None, *, curves: Sequence[str] = (), quantity: str = "jet_mass") -> "Axes":
+    def plot(self, ax: Axes | None = None, *, curves: Sequence[str] = (), quantity: str = "jet_mass") -> Axes:
         """Draw the study's main figure on a matplotlib `Axes`, by default the current one, and return it.
 
         For the limit study that is the limit's band with your taggers' curves.
@@ -104,26 +61,114 @@ class StudyResult(StoredCurves):
             curves: the names of other ROC curves to draw instead, from the keys of `result.curves`.
             quantity: for `compare`, what to histogram for real and generated jets.
         """
-        if curves:
-            return self._plot_curves(ax, [curves] if isinstance(curves, str) else curves)
-        if "limit" in self:
-            return _plot_limit(given_or_current(ax), self)
+        if not curves and "limit" in self:
+            return plot_limit(given_or_current(ax), self)
         if self["study"] == "compare":
             return _plot_overlays(given_or_current(ax), self["classes"], quantity)
-        return self._plot_curves(ax, self._main_names())
+        if not self.curves:
+            raise JetsurfError("this study has no ROC curves to draw; its figures are in its folder")
+        return self._plot_curves(ax, [curves] if curves and isinstance(curves, str) else curves or _main_curves(self))
 
 
-def _plot_limit(ax: "Axes", stored: Mapping[str, Any]) -> "Axes":
-    draw_curve(ax, *(stored["band"][key] for key in ("efficiency", "value", "lower", "upper")), label="Limit")
-    for name, comparison in stored["comparisons"].items():
-        comparison["curve"].plot(ax, label=as_text(name))
-    label_roc(ax)
-    return ax
+def _scope(result: StudyResult) -> str:
+    pair = Names.of(result["settings"]).pair(result["signal"], result["background"])
+    return _SCOPES.get(result["study"]) or describe_jets(
+        pair, result["cap"], result.get("windows", {}), result["features"]
+    )
 
 
-def _plot_overlays(ax: "Axes", classes: Mapping[str, Any], quantity: str) -> "Axes":
-    from jetsurf.report.compare import QUANTITIES
+def _main_curves(result: StudyResult) -> list[str]:
+    names = list(result.curves)
+    return [name for name in names if name.startswith("curves.")] or names
 
+
+def _describe_interval(limit: Mapping[str, Any]) -> str:
+    figures = [f"at least {format_bound(limit['lower'])} (95% confidence)"]
+    for key, words in (("value", "estimate"), ("upper", "estimated upper end")):
+        figures += [f"{words} {format_rejection(limit[key])}"] if limit[key] else []
+    return ", ".join(figures) + (f"; {limit['verdict']}" if limit["value"] else "")
+
+
+class _Curves:
+    """The lines and the table of a study that has no view of its own."""
+
+    def __init__(self, result: StudyResult) -> None:
+        self.result = result
+
+    def lines(self) -> Iterator[str]:
+        curves, listed = self.result.curves, _main_curves(self.result)[:_LISTED_CURVES]
+        yield from (f"  {name}: {curves[name].describe()}" for name in listed)
+        if len(curves) > len(listed):
+            yield f"  and {len(curves) - len(listed)} more curves in table()"
+        if verdict := self.result.get("trust", {}).get("verdict"):
+            yield f"Verdict on the generated jets' optimum as the limit for real jets: {verdict}"
+
+    def table(self) -> Rows:
+        return [{"curve": name} | row for name, curve in self.result.curves.items() for row in curve.table()]
+
+
+class _Limit(_Curves):
+    def lines(self) -> Iterator[str]:
+        for efficiency, limit in self.result["limit"].items():
+            yield f"Best possible {WorkingPoint(float(efficiency))} on real jets: {_describe_interval(limit)}"
+            for name, standings in self.result["taggers"].items():
+                found = Standing(**standings[efficiency])
+                share = f", or {format_share(found)} of the estimate" if found.share else ""
+                yield f"  {name}: {format_standing(found)}{share}"
+        for name, comparison in self.result["comparisons"].items():
+            if comparison["sees_more"] or comparison["may_see_more"]:
+                sees = "sees" if comparison["sees_more"] else "may see"
+                yield f"{name} {sees} more than the study does, so it may beat the limit."
+
+    def table(self) -> Rows:
+        taggers = self.result["taggers"]
+        return [
+            {"efficiency": float(efficiency)}
+            | {key: limit[key] for key in _INTERVAL}
+            | {f"{name} {key}": x for name, standings in taggers.items() for key, x in standings[efficiency].items()}
+            for efficiency, limit in self.result["limit"].items()
+        ]
+
+
+class _Coverage(_Curves):
+    def lines(self) -> Iterator[str]:
+        runs = self.result["coverage"]["runs"]
+        for efficiency in runs[0]["inside"]:
+            point, inside = WorkingPoint(float(efficiency)), sum(run["inside"][efficiency] for run in runs)
+            yield f"  The interval holds the true {point} in {inside} of {len(runs)} runs"
+
+    def table(self) -> Rows:
+        return [
+            {"truth": run["truth"], "jets": run["jets"], "efficiency": float(efficiency)}
+            | {key: run[key][efficiency] for key in ("optimum", "inside")}
+            | {key: limit[key] for key in _INTERVAL}
+            for run in self.result["coverage"]["runs"]
+            for efficiency, limit in run["limit"].items()
+        ]
+
+
+class _Comparison(_Curves):
+    def lines(self) -> Iterator[str]:
+        for name, found in self.result["classes"].items():
+            generated, baseline = (format_stored(found["distances"]["fpd"][side]) for side in ("generated", "baseline"))
+            classifier = f"; a classifier's AUC {format_stored(test['auc'])}" if (test := found["classifier"]) else ""
+            yield f"  {name}: FPD {generated}, where two real samples give {baseline}{classifier}"
+
+    def table(self) -> Rows:
+        return [
+            {"class": name, "distance": distance}
+            | {side + end: x[key] for side, x in sides.items() for end, key in (("", "value"), ("_error", "error"))}
+            for name, found in self.result["classes"].items()
+            for distance, sides in found["distances"].items()
+        ]
+
+
+def _view(result: StudyResult) -> _Curves:
+    views: dict[str, type[_Curves]] = {"compare": _Comparison, "coverage": _Coverage}
+    return _Limit(result) if "limit" in result else views.get(result["study"], _Curves)(result)
+
+
+def _plot_overlays(ax: Axes, classes: Mapping[str, Any], quantity: str) -> Axes:
     for number, (name, found) in enumerate(classes.items()):
         check_names([quantity], found["histograms"], "quantity")
         overlay = found["histograms"][quantity]
@@ -134,8 +179,11 @@ def _plot_overlays(ax: "Axes", classes: Mapping[str, Any], quantity: str) -> "Ax
     return ax
 
 
-def open_study(folder: files.PathLike) -> StudyResult:
-    path = files.as_path(folder) / RESULTS
-    if not path.exists():
-        raise JetsurfError(f"the study in {folder} has not finished; run it again, and it goes on where it stopped")
-    return StudyResult(files.read_versioned(path, FORMAT))
+def open_study(path: Path) -> StudyResult | None:
+    """From a study's folder or its results.json. None if `path` is neither."""
+    results = path if path.name == RESULTS else path / RESULTS
+    if results.exists():
+        return StudyResult(files.read_versioned(results, FORMAT))
+    if (path / MARKER).exists():
+        raise JetsurfError(f"the study in {path} has not finished; run it again, and it goes on where it stopped")
+    return None
