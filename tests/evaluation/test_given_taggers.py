@@ -1,13 +1,13 @@
 """The user's test jets and taggers, as the limit study's parts get them."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 import uproot
+from given import TRAIN, context_of, run_stages
 from support import SHARED, needs_shared, toy_jets
 
 import jetsurf
@@ -16,24 +16,14 @@ from jetsurf.cli.study_options import parse_taggers
 from jetsurf.jets import concatenate
 from jetsurf.models.scorer import FunctionScorer
 from jetsurf.pipeline.graph import Lazy
-from jetsurf.pipeline.store import open_store
 from jetsurf.studies.request import parse_request
-from jetsurf.workflow.preparing import prepare_study
 
-TRAIN, MIXED = toy_jets(400), toy_jets(4000, seed=1)
+MIXED = toy_jets(4000, seed=1)
 QCD, TOP = MIXED["qcd"], MIXED["top"]
 
 
 def hardness(jets):
     return jets.pt.sum(axis=1, dtype=float) + 30 * np.hypot(jets.deta, jets.dphi).sum(axis=1, dtype=float)
-
-
-def context_of(test, taggers=None, data=TRAIN, name="limit", **settings):
-    """What a part is given."""
-    request, given = parse_request(name, {"test": test, "taggers": taggers, **settings}), []
-    study = replace(request.study, parts={"keep": given.append})
-    prepare_study(replace(request, study=study, parts=["keep"]), data, "cpu")
-    return given[0]
 
 
 def scores_of(test, tagger, **settings):
@@ -61,8 +51,7 @@ def test_scores_are_in_the_order_in_which_the_study_scores_its_test_jets(tmp_pat
         context = context_of(test, taggers, cap=6, jet_mass="2,inf")
     sample = context.real.test_at(6)
     own = context.stages.score(Lazy("own", lambda: taggers["model"]), Lazy("x", lambda: sample))
-    with open_store(tmp_path, "cpu") as store:
-        context.stages.graph.run(store)
+    run_stages(context, tmp_path)
     inside = concatenate([MIXED, MIXED[:7][MIXED[:7].multiplicity < 3]])
     inside = inside[inside.mass >= 2]
     assert_follows(own.value.scores, inside["top"], inside["qcd"])
@@ -160,8 +149,7 @@ def test_a_function_may_give_tensors_and_is_told_apart_from_what_sees_more(train
     assert_follows(found)
     assert (found.sees_more, found.may_see_more) == ((), ["constituents beyond the leading 4", "particle types"])
     context = context_of(MIXED, {"folder": model_folder("tagger"), "model": trained("tagger", 4)}, cap=4)
-    with open_store(tmp_path, "cpu") as store:
-        context.stages.graph.run(store)
+    run_stages(context, tmp_path)
     found = context.taggers["folder"].value
     np.testing.assert_allclose(found.scores[0], trained("tagger").score(TOP, "top", "qcd"), atol=1e-4)
     assert (found.sees_more, context.taggers["model"].value.sees_more) == (["constituents beyond the leading 4"], [])

@@ -1,7 +1,8 @@
 """The user's own taggers, as scores of the user's test jets."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,11 @@ import torch
 
 from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError, reading
-from jetsurf.base.files import as_path
+from jetsurf.base.files import PathLike, as_path
 from jetsurf.base.settings import check_names
+from jetsurf.evaluation.onnx_tagger import OnnxTagger
 from jetsurf.evaluation.score_matching import match_scores
-from jetsurf.io.further_inputs import further_inputs, in_words
+from jetsurf.io.further_inputs import ETA, further_inputs, in_words, seen_in_words
 from jetsurf.io.score_reading import Choice
 from jetsurf.io.score_rows import ScoreRows, array_rows, find_score_files, read_rows
 from jetsurf.jets import Jets
@@ -26,7 +28,7 @@ from jetsurf.models.storage import DESCRIPTION
 from jetsurf.pipeline.given_jets import GivenTest, Rows
 from jetsurf.pipeline.graph import Lazy
 from jetsurf.pipeline.selection import Sample
-from jetsurf.pipeline.stages import Stages
+from jetsurf.pipeline.stages import Arrays, Stages
 from jetsurf.stats.roc import Curve, Pair
 from jetsurf.stats.row_order import Order, judge_order
 
@@ -44,6 +46,14 @@ class GivenScores:
     may_see_more: Sequence[str]  # what the test jets hold beyond them, where its own inputs are unknown
 
 
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except JetsurfError as error:
+        raise JetsurfError(f"tagger {name}: {error}") from error.__cause__
+
+
 def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
@@ -58,6 +68,12 @@ def _is_model(path: Path) -> bool:
     return path.suffix == ".safetensors" or path.name == DESCRIPTION or (path / DESCRIPTION).exists()
 
 
+def _load_scorer(path: PathLike, device: str) -> Scorer:
+    if not isinstance(model := load(path, device=device), Scorer):
+        raise JetsurfError(f"{path} is neither a density nor a tagger, and cannot score")
+    return model
+
+
 @dataclass(frozen=True)
 class TaggerReader:
     """Whatever can be wrong with a tagger shows here, or in a stage that needs no other."""
@@ -69,10 +85,8 @@ class TaggerReader:
     cap: int
 
     def read(self, name: str, tagger: Any) -> Lazy[GivenScores]:
-        try:
+        with _naming(name):
             return self._read(name, tagger)
-        except JetsurfError as error:
-            raise JetsurfError(f"tagger {name}: {error}") from error.__cause__
 
     def _read(self, name: str, tagger: Any) -> Lazy[GivenScores]:
         choice = Choice()
@@ -82,14 +96,18 @@ class TaggerReader:
         if isinstance(tagger, list | tuple) and len(tagger) == 1 and _is_path(tagger[0]):
             tagger = tagger[0]
         if _is_path(tagger) and _is_model(as_path(tagger)):
-            tagger = load(tagger, device=self.stages.device)
+            return self._model(name, _load_scorer(tagger, "cpu"), lambda: _load_scorer(tagger, self.stages.device))
         if isinstance(tagger, Scorer):
-            return self._model(name, tagger)
+            return self._model(name, tagger, lambda: tagger)
+        listed = tagger if isinstance(tagger, list | tuple) else [tagger]
+        paths = [as_path(each) for each in listed] if all(map(_is_path, listed)) else []
+        if any(path.suffix.lower() == ".onnx" for path in paths):
+            return self._onnx(name, paths, choice)
         once = self.stages.processes.on_rank_zero
         if callable(tagger):
             found = once(lambda: self._function(tagger))
-        elif _is_path(tagger) or (isinstance(tagger, list | tuple) and tagger and all(map(_is_path, tagger))):
-            found = once(lambda: self._files(name, [tagger] if _is_path(tagger) else tagger, choice))
+        elif paths:
+            found = once(lambda: self._files(name, paths, choice))
         else:
             found = once(lambda: self._array(name, tagger, choice))
         return Lazy(name, lambda: found)
@@ -106,12 +124,33 @@ class TaggerReader:
                 f"its scores are high for {background}, and not {signal} (AUC {auc.value:.3f}); {remedy}"
             )
 
-    def _model(self, name: str, model: Scorer) -> Lazy[GivenScores]:
+    def _model(self, name: str, model: Scorer, on_device: Callable[[], Scorer]) -> Lazy[GivenScores]:
         choose_pair(model.classes, *self.stages.pair)
         source, sees_more = f"a {model.kind} model", self._beyond_the_cap(model.cap)
-        scorer, jets = Lazy(f"given tagger {name}", lambda: model), Lazy("uncut test jets", lambda: self.whole)
+        scorer, jets = Lazy(f"given tagger {name}", on_device), Lazy("uncut test jets", lambda: self.whole)
         scored = self.stages.score(scorer, jets)
         return scored.map(lambda found: GivenScores(found.scores.scores, source, sees_more, ()), name)
+
+    def _onnx(self, name: str, paths: Sequence[Path], choice: Choice) -> Lazy[GivenScores]:
+        network, *others = sorted(paths, key=lambda path: path.suffix.lower() != ".onnx")
+        if [path.suffix.lower() for path in others] not in ([], [".json"]) or choice.score:
+            raise JetsurfError("an ONNX file goes with one JSON file, and the options `signal` and `background` only")
+        pair = choice.signal or self.stages.pair[0], choice.background or self.stages.pair[1]
+        tagger = OnnxTagger(network, next(iter(others), None), pair, self.test, self.rows)
+        sees_more = self._beyond_the_cap(tagger.preprocessing.length) + seen_in_words(tagger.columns, self._held())
+
+        def work() -> Arrays:
+            with _naming(name):
+                scores = tagger.score()
+                self._check_direction(self.rows.by_role(scores), "check its output_names")
+            return {"scores": scores}
+
+        title = f"Score the test jets with the given tagger {name}"
+        scored = self.stages.compute("onnx", name, title, lambda: [tagger.key(), self.whole.key], work)
+        return scored.map(lambda found: GivenScores(self.rows.by_role(found["scores"]), network.name, sees_more, ()))
+
+    def _held(self) -> list[str]:
+        return in_words(x for each in self.test.inputs for x in further_inputs(each.content, self.test.reading))
 
     def _function(self, function: Callable[[Jets], Any]) -> GivenScores:
         """Never cached, since a function may read weights that no hash of its code covers."""
@@ -149,13 +188,14 @@ class TaggerReader:
         values, is_proven = match_scores(given, rows, self.stages.pair)
         scores, order = rows.by_role(values), f"the order of the test files ({files}) and of their rows"
         self._check_direction(scores, "negate them" if is_proven else f"negate them, or check that they keep {order}")
+        held = self._held()
         if not is_proven:
-            found = judge_order(scores, rows.by_role(rows.observables), rows.by_role(rows.file[rows.kept]))
+            described = rows.by_role(rows.observables), rows.by_role(rows.file[rows.kept])
+            found = judge_order(scores, *described, sees_others=bool(set(held) - {ETA}))
             if found is Order.SHUFFLED:
                 raise JetsurfError(
                     f"its scores do not follow the jets in the same rows; keep {order}, or add the column jet_id"
                 )
             if found is Order.UNKNOWN:
                 warn(f"The test jets cannot confirm that the scores of {name} are in their order.")
-        held = [further_inputs(each.content, self.test.reading) for each in self.test.inputs]
-        return GivenScores(scores, source, (), self._beyond_the_cap() + in_words(x for each in held for x in each))
+        return GivenScores(scores, source, (), self._beyond_the_cap() + held)

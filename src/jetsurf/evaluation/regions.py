@@ -1,14 +1,16 @@
-"""Where the background lies that a tagger passes, and the optimal cut does not."""
+"""Where the background lies that a tagger passes, and the best score does not."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from jetsurf.evaluation.observables import subjettiness_ratios
-from jetsurf.jets import Jets
+from jetsurf.base.errors import JetsurfError
+from jetsurf.jets import Jets, kinematics
 from jetsurf.stats.roc import Curve
 
-_REGIONS = 6
+_FEWEST_BINS, _MOST_BINS = 2, 6
+_JETS_PER_BIN = 8  # at least, on average
+_OUTSIDE = 0.02  # the share of the jets beyond each outer edge
 
 
 @dataclass(frozen=True)
@@ -17,27 +19,56 @@ class Passing:
 
     edges: np.ndarray
     tagger: np.ndarray
-    optimum: np.ndarray
+    optimum: np.ndarray  # of the best score
     excess: np.ndarray
-    error: np.ndarray
+    error: np.ndarray  # of the excess, paired
 
 
-def passing_background(jets: Jets, tagger: Curve, optimum: Curve, efficiency: float) -> dict[str, Passing]:
-    """By mass, multiplicity and τ32. `jets` are those of both curves: the signal's, then the background's."""
-    weights = np.stack([np.concatenate(curve.passing_background(efficiency)) for curve in (tagger, optimum)])
+def _edges(values: np.ndarray, bins: int) -> np.ndarray:
+    """Of equal width. A bin of multiplicities holds whole numbers."""
+    low, high = np.quantile(values, [_OUTSIDE, 1 - _OUTSIDE])
+    if values.dtype.kind == "f":
+        return np.linspace(low, max(high, low + 1e-6), bins + 1)
+    low, count = np.floor(low), np.ceil(high) - np.floor(low) + 1
+    width = np.ceil(count / bins)
+    return low - 0.5 + width * np.arange(np.ceil(count / width) + 1)
+
+
+def _threshold_shifts(curve: Curve, efficiency: float) -> np.ndarray:
+    """What each signal jet adds to ln(background efficiency) by moving the threshold."""
+    passes = curve._cut(efficiency).shares(curve.scores[0])
+    return curve._slope(efficiency) * (passes.mean() - passes) / len(passes)
+
+
+def passing_background(jets: Jets, tagger: Curve, best: Curve, efficiency: float) -> dict[str, Passing]:
+    """By mass, pT, multiplicity and τ32. `jets` are those of both curves: the signal's, then the background's.
+
+    With w the share that a jet adds to a curve's background efficiency, a bin's excess is Σ (w - w_best). Its variance
+    is Σ (w - w_best)², plus that of one more jet, so that no bin seems certain, plus that of the two thresholds.
+    """
+    signal = tagger.sizes[0]
+    if len(jets) != sum(tagger.sizes) or np.flatnonzero(np.diff(jets.label)).tolist() != [signal - 1]:
+        raise JetsurfError("the jets must be those of the curves: the signal's, and then the background's")
+    weights = np.stack([np.concatenate(curve.passing_background(efficiency)) for curve in (tagger, best)])
     jets, weights = jets[weights.any(axis=0)], weights[:, weights.any(axis=0)]
     if not len(jets):
         return {}
-    tau32, found = np.nan_to_num(subjettiness_ratios(jets)[1]), {}
-    for quantity, values in (("jet_mass", jets.mass), ("multiplicity", jets.multiplicity), ("tau32", tau32)):
-        low, high = np.quantile(values, [0.005, 0.995])
-        if quantity == "multiplicity":
-            step = (high - low) // _REGIONS + 1
-            edges = np.ceil(high) + 0.5 - step * np.arange(_REGIONS, -1, -1)
-        else:
-            edges = np.linspace(low, max(high, low + 1e-6), _REGIONS + 1)
-        region = np.searchsorted(edges[1:-1], values)
-        of_tagger, of_optimum = (np.bincount(region, each, _REGIONS) for each in weights)
-        error = np.sqrt(np.bincount(region, (weights[0] - weights[1]) ** 2, _REGIONS))
-        found[quantity] = Passing(edges, of_tagger, of_optimum, of_tagger - of_optimum, error)
+    either = weights.max(axis=0)
+    one_jet = (either @ either) / either.sum()
+    bins = int(np.clip(round(either.sum() / one_jet) // _JETS_PER_BIN, _FEWEST_BINS, _MOST_BINS))
+    shifts = np.stack([_threshold_shifts(tagger, efficiency), -_threshold_shifts(best, efficiency)])
+    quantities = {
+        "jet_mass": jets.mass,
+        "jet_pt": kinematics.transverse_momentum(*jets.columns),
+        "multiplicity": jets.multiplicity,
+        "tau32": np.nan_to_num(jets.tau32),
+    }
+    found = {}
+    for quantity, values in quantities.items():
+        edges = _edges(values, bins)
+        region, size = np.searchsorted(edges[1:-1], values), len(edges) - 1
+        shares = np.stack([np.bincount(region, each, size) for each in weights])
+        of_jets = np.bincount(region, (weights[0] - weights[1]) ** 2, size) + one_jet**2
+        of_thresholds = ((shares.T @ shifts) ** 2).sum(axis=1)
+        found[quantity] = Passing(edges, shares[0], shares[1], shares[0] - shares[1], np.sqrt(of_jets + of_thresholds))
     return found

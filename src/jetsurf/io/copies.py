@@ -13,6 +13,7 @@ from jetsurf.jets.classes import class_key
 from jetsurf.jets.identity import content_ids, spectrum_ids
 
 _KEPT = 2**18  # of more jets, a random share is searched, in which each jet has its copies
+_KEPT_FOR_ROTATIONS = 2**14  # enough to find the share `_BY_CHANCE`
 _LEADING = 4
 _NEAR = 2e-3  # in each entry of a signature: more than float16 and three decimals round by
 _TELLING_CONSTITUENTS = 3  # jets with fewer are near each other by chance
@@ -67,16 +68,19 @@ class Copies:
 
 
 def _search_among(
-    pieces: Iterable[Jets], cells: Callable[[Jets], np.ndarray], describe: Callable[[Jets], Sequence[np.ndarray]]
+    pieces: Iterable[Jets],
+    cells: Callable[[Jets], np.ndarray],
+    describe: Callable[[Jets], Sequence[np.ndarray]],
+    most: int,
 ) -> list[np.ndarray]:
-    """What `describe` gives for at most `_KEPT` jets: those whose `cells`, which copies share, have the lowest ids."""
+    """What `describe` gives for at `most` so many jets: those whose `cells`, which copies share, have the lowest ids."""
     kept: list[Sequence[np.ndarray]] = []
     highest = np.uint64(2**64 - 1)
     for piece in pieces:
         ids = cells(piece)
         if (chosen := (ids <= highest) & (piece.multiplicity > 0)).any():
             kept.append([ids[chosen], *describe(piece[chosen])])
-        if sum(len(part[0]) for part in kept) > _KEPT:
+        if sum(len(part[0]) for part in kept) > most:
             highest //= np.uint64(2)
             kept = [[values[part[0] <= highest] for values in part] for part in kept]
     return [np.concatenate(values) for values in zip(*kept, strict=True)][1:]
@@ -89,7 +93,7 @@ def find_copies(pieces: Iterable[Jets]) -> Copies:
         classes = np.array([*(derive_seed(0, class_key(name)) for name in jets.classes), 0], np.uint64)
         return jets.ids, content_ids(jets.pt), classes[jets.label], signatures(jets)
 
-    found = _search_among(pieces, lambda jets: spectrum_ids(jets.pt), describe)
+    found = _search_among(pieces, lambda jets: spectrum_ids(jets.pt), describe, _KEPT)
     if not (found and len(found[0])):
         return Copies(0, 0, False)
     ids, pt_ids, classes, points = found
@@ -131,8 +135,8 @@ def count_copies(ids: np.ndarray, points: np.ndarray, others: Iterable[Jets]) ->
     for piece in others:
         same |= np.isin(distinct, piece.ids)
         if len(piece := piece[piece.multiplicity >= _TELLING_CONSTITUENTS]):
-            pairs = tree.sparse_distance_matrix(KDTree(signatures(piece)), 3 * _NEAR, np.inf, "ndarray")
-            np.minimum.at(distance, telling[pairs["i"]], pairs["v"])
+            gaps, nearest = tree.query(signatures(piece), p=np.inf, distance_upper_bound=3 * _NEAR)
+            np.minimum.at(distance, telling[nearest[gaps < np.inf]], gaps[gaps < np.inf])
     near = distance <= _NEAR
     beyond_chance = np.count_nonzero(near) > _INNER_BY_CHANCE * np.count_nonzero(np.isfinite(distance) & ~near)
     return int(np.count_nonzero(same[which] | (near & beyond_chance)))
@@ -158,7 +162,8 @@ def refuse_rotations_in_space(pieces: Iterable[Jets]) -> None:
     def describe(jets: Jets) -> Sequence[np.ndarray]:
         return content_ids(jets.pt), signatures(jets), _rest_frame_signatures(jets)
 
-    if not (found := _search_among((jets[jets.multiplicity > _LEADING] for jets in pieces), cells, describe)):
+    long_enough = (jets[jets.multiplicity > _LEADING] for jets in pieces)
+    if not (found := _search_among(long_enough, cells, describe, _KEPT_FOR_ROTATIONS)):
         return
     rows = np.unique(found[0], return_index=True)[1]
     flat, points = found[1][rows], found[2][rows]

@@ -14,17 +14,19 @@ from dataclasses import dataclass
 from enum import Enum
 
 import numpy as np
-from scipy.special import chdtrc, ndtri
+from scipy.special import chdtrc, chndtr, ndtri
 from scipy.stats import rankdata
 
 from jetsurf.stats.roc import Curve, Pair
 
 _BY_CHANCE = 1e-4
-_CLEAR_PULL = 4
+_CLEAR_PULL = 3
 _SHARE_EXPECTED = 1 / 3
+_SHARE_OF_STRONGEST = 2 / 3  # of the correlation in the other rows of the same class
+_PER_SEPARATION = 0.06
 _PARTS = 8  # of a class, since a loader or a list of files may misplace only some rows
 _MOST_JETS = 20_000  # of one stretch of rows, taken evenly
-_WEAKEST_AUC = 0.54  # that must have shown before scores count as random numbers
+_WEAKEST_AUC = 0.55  # which must be ruled out before scores count as random numbers
 _HIGHEST_AUC = 0.999  # keeps a separation finite
 
 
@@ -75,23 +77,26 @@ class _Correlation:
         return bool(self.freedom and chdtrc(self.freedom, self.chi_square) < _BY_CHANCE)
 
     @property
-    def pull(self) -> float:
-        return math.sqrt(max(self.chi_square - self.freedom, 0))
+    def at_least(self) -> float:
+        """A lower limit on R."""
+        return max(math.sqrt(max(self.chi_square - self.freedom, 0)) - _CLEAR_PULL, 0) / math.sqrt(self.jets or 1)
 
     def rules_out(self, correlation: float) -> bool:
-        return not self.is_seen and correlation * math.sqrt(self.jets) > self.pull + _CLEAR_PULL
+        """Whether none is seen, where one of that size would have given a higher χ² but for a rare chance."""
+        chance = chndtr(self.chi_square, self.freedom, self.jets * correlation**2) if self.freedom else 1
+        return not self.is_seen and chance < _BY_CHANCE
 
 
 def _separation(auc: float) -> float:
     return math.sqrt(2) * float(ndtri(np.clip(auc, 0.5, _HIGHEST_AUC)))
 
 
-def _least_correlation(auc: float, observables: Pair) -> float:
+def _least_correlation(auc: float, observables: Pair, sees_others: bool) -> float:
     signal, background = map(_evenly, observables)
     is_signal = np.arange(len(signal) + len(background)) < len(signal)
     fit = _fitted(is_signal - is_signal.mean(), np.concatenate([signal, background]))[0]
     weaker, stronger = sorted(map(_separation, (auc, Curve((fit[is_signal], fit[~is_signal])).auc)))
-    return _SHARE_EXPECTED * weaker / (stronger or 1)
+    return min(_SHARE_EXPECTED * weaker / (stronger or 1), _PER_SEPARATION * weaker if sees_others else 1)
 
 
 def _stretches(files: np.ndarray) -> list[np.ndarray]:
@@ -101,18 +106,22 @@ def _stretches(files: np.ndarray) -> list[np.ndarray]:
     return [part for part in (*by_file, *np.array_split(rows, 2), *np.array_split(rows, _PARTS)) if len(part)]
 
 
-def judge_order(scores: Pair, observables: Pair, files: Pair) -> Order:
-    """`observables` are (jets, any number), and `files` has the number of each jet's file."""
+def judge_order(scores: Pair, observables: Pair, files: Pair, sees_others: bool = False) -> Order:
+    """`observables` are (jets, any number), and `files` has the number of each jet's file.
+
+    A tagger that `sees_others`, such as impact parameters, may be nearly independent of the observables, unless both
+    separate the classes well.
+    """
     curve, whole = Curve(scores), [_Correlation.of(*side) for side in zip(scores, observables, strict=True)]
-    least, both = _least_correlation(curve.auc, observables), whole[0] + whole[1]
+    least, both = _least_correlation(curve.auc, observables, sees_others), whole[0] + whole[1]
     if any(each.rules_out(least) for each in (both, *whole)):
         return Order.SHUFFLED
     if not both.is_seen:
-        reach = 0.5 + 3 * curve.auc_error
-        return Order.SHUFFLED if both.jets and curve.auc < reach < _WEAKEST_AUC else Order.UNKNOWN
+        low, high = (curve.auc + side * _CLEAR_PULL * curve.auc_error for side in (-1, 1))
+        return Order.SHUFFLED if both.jets and low < 0.5 and high < _WEAKEST_AUC else Order.UNKNOWN
     for own, described, file in zip(scores, observables, files, strict=True):
         found = [_Correlation.of(own[rows], described[rows]) for rows in _stretches(file)]
-        strongest = max((each.pull / math.sqrt(each.jets) for each in found if each.is_seen), default=0)
-        if any(each.rules_out(max(least, strongest / 2)) for each in found):
+        strongest = max(each.at_least for each in found)
+        if any(each.rules_out(max(least, strongest * _SHARE_OF_STRONGEST)) for each in found):
             return Order.SHUFFLED
     return Order.FOLLOWS

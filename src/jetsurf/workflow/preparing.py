@@ -103,7 +103,7 @@ def _declare_on_jets(
     counts = {name: census.counts[name] for name in pair}
     scope, taggers = Scope(*pair, cap, GivenJets(counts, census.fingerprint), settings.windows()), {}
     if test:
-        training = real.jets.map(lambda jets: only_classes(jets, pair))
+        training = real.jets.map(lambda jets: only_classes(jets.leading(COMPARED), pair))
         stored_cap = lowest_cap(real.cut_below(max(asked.cap, COMPARED)), tested[0].cap)
         rows = processes.on_rank_zero(lambda: test.find_rows(pair, training, stored_cap))
         real.test = Sample(test.kept(rows, real.classes), digest(tested[0].fingerprint, real.classes, "test"))
