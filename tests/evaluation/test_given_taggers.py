@@ -127,11 +127,11 @@ BOTH = np.concatenate([hardness(QCD), hardness(TOP)])
         (np.concatenate([np.sort(BOTH[:2000]), np.sort(BOTH[2000:])]), "do not follow"),
         (np.roll(BOTH, 1), "do not follow"),
         (np.where(np.arange(4000) == 5, np.nan, BOTH), "row 5 is NaN"),
-        (np.column_stack([BOTH, BOTH]), "one score per jet"),
+        (np.column_stack([BOTH, BOTH, BOTH]), "one score per jet"),
         ({"score": hardness(MIXED), "label": MIXED.label}, "labels do not follow"),
         ({"score": BOTH, "label": np.arange(4000) > 1000}, "2,999 top and 1,001 qcd"),
         ({"score": BOTH[:2000], "jet_id": QCD.ids}, "jet_id lacks 2,000"),
-        (lambda jets: jets.pt, "one number per jet"),
+        (lambda jets: jets.pt, "one score per jet"),
         (lambda jets: -hardness(jets), "negate"),
         ("missing.root", "no such file"),
         (None, "must be a file"),
@@ -147,6 +147,11 @@ def test_a_function_may_give_tensors_and_is_told_apart_from_what_sees_more(train
     test = MIXED.replace(features={"charge": MIXED.pt * 0})
     found = scores_of(test, lambda jets: torch.tensor(hardness(jets))[:, None] * weight, cap=4)
     assert_follows(found)
+    logits = torch.tensor(np.column_stack([np.ones(len(MIXED)), 1 + hardness(MIXED)]))
+    assert_follows(scores_of(MIXED, logits))
+    assert_follows(scores_of(MIXED, logits.softmax(dim=1).numpy()))
+    with pytest.raises(JetsurfError, match="training mode"):
+        scores_of(MIXED, torch.nn.Dropout())
     assert (found.sees_more, found.may_see_more) == ((), ["constituents beyond the leading 4", "particle types"])
     context = context_of(MIXED, {"folder": model_folder("tagger"), "model": trained("tagger", 4)}, cap=4)
     run_stages(context, tmp_path)

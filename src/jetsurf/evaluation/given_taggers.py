@@ -18,7 +18,7 @@ from jetsurf.evaluation.onnx_tagger import OnnxTagger
 from jetsurf.evaluation.score_matching import match_scores
 from jetsurf.io.further_inputs import ETA, further_inputs, in_words, seen_in_words
 from jetsurf.io.score_reading import Choice
-from jetsurf.io.score_rows import ScoreRows, array_rows, find_score_files, read_rows
+from jetsurf.io.score_rows import ScoreRows, array_rows, find_score_files, one_score_per_row, read_rows
 from jetsurf.jets import Jets
 from jetsurf.jets.classes import choose_pair
 from jetsurf.models.loading import load
@@ -36,6 +36,7 @@ PATH = "path"  # in a tagger's table, beside the options of a score file
 _OPTIONS = ("score", "label", "tree", "signal", "background")
 _BATCH = 512  # jets that a function gets at once
 _CLEAR_PULL = 3
+_DIFFER_IN_TRAINING = torch.nn.Dropout, torch.nn.BatchNorm1d, torch.nn.BatchNorm2d
 
 
 @dataclass(frozen=True)
@@ -154,20 +155,21 @@ class TaggerReader:
 
     def _function(self, function: Callable[[Jets], Any]) -> GivenScores:
         """Never cached, since a function may read weights that no hash of its code covers."""
-        if isinstance(function, torch.nn.Module) and function.training:
-            warn("A tagger is a torch module in training mode; call its .eval() first.")
+        if (
+            isinstance(function, torch.nn.Module)
+            and function.training
+            and any(isinstance(layer, _DIFFER_IN_TRAINING) for layer in function.modules())
+        ):
+            raise JetsurfError("it is in training mode, with dropout or batch norm; call its .eval() first")
         parts, columns = [], []
         for jets in self.whole.jets.in_blocks(_BATCH):
             with torch.no_grad():
-                values = _as_numbers(function(jets))
-            if values.shape not in ((len(jets),), (len(jets), 1)) or values.dtype.kind not in "biuf":
-                raise JetsurfError(
-                    f"it must give one number per jet, not {values.dtype} {values.shape} for {len(jets)} jets; "
-                    "of a logit for each class, return the signal's minus the background's"
-                )
-            parts.append(values.ravel().astype(np.float64))
+                parts.append(_as_numbers(function(jets)))
+            if parts[-1].shape[:1] != (len(jets),):
+                raise JetsurfError(f"it must give one score per jet, not {parts[-1].shape} for {len(jets)} jets")
+            one_score_per_row(parts[-1])  # refuses any other shape at once
             columns = [*jets.features, *jets.per_jet]
-        scores = np.concatenate(parts)
+        scores = one_score_per_row(np.concatenate(parts))
         if np.isnan(scores).any():
             raise JetsurfError(f"it gives NaN for test jet {np.flatnonzero(np.isnan(scores))[0]}")
         self._check_direction(self.rows.by_role(scores), "negate them")

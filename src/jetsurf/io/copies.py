@@ -73,7 +73,7 @@ def _search_among(
     describe: Callable[[Jets], Sequence[np.ndarray]],
     most: int,
 ) -> list[np.ndarray]:
-    """What `describe` gives for at `most` so many jets: those whose `cells`, which copies share, have the lowest ids."""
+    """What `describe` gives for up to `most` jets: those whose `cells`, which copies share, have the lowest ids."""
     kept: list[Sequence[np.ndarray]] = []
     highest = np.uint64(2**64 - 1)
     for piece in pieces:

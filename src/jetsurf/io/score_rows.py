@@ -1,7 +1,7 @@
 """One tagger's scores row by row, from one file, from several, or from an array."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +19,7 @@ from jetsurf.io.scores import JET_ID, ROLES
 from jetsurf.io.tables.arrays import in_memory
 from jetsurf.jets.classes import USUAL_BACKGROUNDS, class_key, merge_classes, parse_labels, translate_labels
 
+_ROUNDING = 0.01  # of probabilities in bfloat16
 _OPTION = re.compile(r"--(score|label|tree|signal|background)\b")
 
 
@@ -117,15 +118,28 @@ def read_rows(paths: Sequence[Path], choice: Choice, pair: Sequence[str]) -> Sco
         return _with_roles(ScoreRows(scores, parts[0].columns, names, _joined([x.ids for x in parts])), choice, pair)
 
 
-def array_rows(array: Any, choice: Choice, pair: Sequence[str]) -> ScoreRows:
-    """Of a list or an array with a score per row, or of a table in memory."""
-    is_table = isinstance(array, dict) or hasattr(array, "columns") or getattr(array, "fields", None)
-    if not is_table and (array := np.asarray(array)).dtype.names is None and array.shape[1:] not in ((), (1,)):
+def one_score_per_row(output: Any) -> np.ndarray:
+    """A score per jet as it is, or the log ratio from each jet's two logits or probabilities, the signal's second."""
+    values = np.asarray(output)
+    if values.dtype.kind not in "biuf" or not values.size or not values.ndim:
+        raise JetsurfError("it must be a file, an array of scores, a jetsurf model, or a function that gives scores")
+    if values.shape[1:] not in ((), (1,), (2,)):
         raise JetsurfError(
-            f"it must have one score per jet, not the shape {array.shape}; "
-            "of a logit for each class, give the signal's minus the background's"
+            f"it must have one score per jet, not the shape {values.shape}; "
+            "of a logit for each of several classes, give the signal's minus the background's"
         )
-    if not is_table and not (array.ndim and len(array)):
-        raise JetsurfError("it must be a file, an array of scores, a jetsurf model, or a function of Jets")
+    if values.shape[1:] != (2,):
+        return values.ravel().astype(np.float64)
+    with np.errstate(all="ignore"):
+        are_probabilities = (values >= 0).all() and np.allclose(values.sum(axis=1), 1, atol=_ROUNDING)
+        background, signal = (np.log if are_probabilities else np.asarray)(values.astype(np.float64)).T
+        return signal - background
+
+
+def array_rows(array: Any, choice: Choice, pair: Sequence[str]) -> ScoreRows:
+    """Of a list or an array with a row per jet, or of a table in memory."""
+    fields = getattr(array, "fields", None) or getattr(getattr(array, "dtype", None), "names", None)
+    if not (isinstance(array, Mapping) or hasattr(array, "columns") or fields):
+        return ScoreRows(one_score_per_row(array), "")
     with _with_a_taggers_options():
         return _with_roles(_table_rows(ScoreTable(in_memory(array), choice), pair), choice, pair)

@@ -10,9 +10,8 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
-from jetsurf.io.tables.table import Table
+from jetsurf.io.tables.table import Table, as_awkward
 from jetsurf.jets import Jets
-from jetsurf.jets.arrange import Ragged
 
 Columns = dict[str, Any]  # awkward arrays, with a list or a number per jet
 
@@ -101,10 +100,7 @@ def columns_of_table(table: Table, names: Collection[str]) -> Iterator[Columns]:
     """As they are stored, but without the padding of the constituents' columns."""
     variables = Variables(table.columns)
     for piece in table.pieces(sorted({*names, *variables.sources.get("part_pt", ())})):
-        columns = {
-            name: ak.unflatten(*column) if isinstance(column, Ragged) else ak.Array(column)
-            for name, column in piece.items()
-        }
+        columns = {name: as_awkward(column) for name, column in piece.items()}
         if "part_pt" in variables.sources:
             present = ak.from_regular(variables.compute("part_pt", dict(columns)) > 0)
             columns |= {name: ak.from_regular(x)[present] for name, x in columns.items() if name.startswith("part_")}
