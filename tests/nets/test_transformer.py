@@ -2,7 +2,7 @@ import pytest
 import torch
 from support import randomise
 
-from jetsurf.nets.kernels import attend, attend_cached, linear
+from jetsurf.nets.kernels import attend, attend_cached, attend_heads_as_queries, linear
 from jetsurf.nets.transformer import CausalTransformer
 
 
@@ -18,11 +18,12 @@ def test_cached_steps_match_a_whole_pass_while_jets_drop_out():
 
 
 @pytest.mark.parametrize("biased", [False, True])
-def test_attention_by_position_matches_the_fused_kernel(biased):
+@pytest.mark.parametrize("route", [attend_cached, attend_heads_as_queries])
+def test_attention_of_one_query_matches_the_fused_kernel(route, biased):
     query, (key, value) = torch.randn(300, 4, 1, 8, dtype=float), torch.randn(2, 300, 4, 7, 8, dtype=float)
     bias = torch.randn(300, 4, 1, 7, dtype=float) if biased else None
     expected = torch.nn.functional.scaled_dot_product_attention(query, key, value, bias)
-    torch.testing.assert_close(attend_cached(query, key, value, bias), expected)
+    torch.testing.assert_close(route(query, key, value, bias), expected)
 
 
 def test_fast_kernels_match_plain_ones():

@@ -64,7 +64,7 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
 
 
-def batch_size(device: torch.device, floats_per_jet: int, cpu_floats: int = 2**20, copies: int = 10) -> int:
+def batch_size(device: torch.device, floats_per_jet: int, cpu_floats: int = 2**20, copies: float = 10) -> int:
     """Jets at once: on a CPU what keeps the largest tensor near its cache, on a GPU what keeps it busy.
 
     There, `copies` of that tensor must fit into a share of the memory, and into half of what is free.
@@ -73,7 +73,7 @@ def batch_size(device: torch.device, floats_per_jet: int, cpu_floats: int = 2**2
         return max(1, cpu_floats // floats_per_jet)
     free, total = torch.cuda.mem_get_info(device)
     room = min(total // _GPU_SHARE, (free + torch.cuda.memory_reserved(device)) // 2)
-    return max(1, min(MOST_JETS, room // (4 * copies * floats_per_jet)))
+    return max(1, min(MOST_JETS, int(room / (4 * copies * floats_per_jet))))
 
 
 def to_device(values: Tensor, device: torch.device) -> Tensor:

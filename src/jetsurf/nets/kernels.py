@@ -41,11 +41,15 @@ class Linear(nn.Linear):
         return linear(x, self.weight, self.bias)
 
 
+def _fused_attention(*arguments: Any, **options: Any) -> Tensor:
+    with sdpa_kernel(_ATTENTION_KERNELS):
+        return nn.functional.scaled_dot_product_attention(*arguments, **options)
+
+
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool, dropout: float) -> Tensor:
     """Scaled dot-product attention. `mask` is boolean, or a bias to add."""
     if not (query.is_cpu and query.requires_grad):
-        with sdpa_kernel(_ATTENTION_KERNELS):
-            return nn.functional.scaled_dot_product_attention(query, key, value, mask, dropout, causal)
+        return _fused_attention(query, key, value, mask, dropout, causal)
     # On a CPU, the fused kernel's backward pass is ten times slower than these products for jet-sized inputs.
     if causal:
         mask = torch.ones(query.shape[2], key.shape[2], dtype=torch.bool).tril()
@@ -60,7 +64,9 @@ def attend_cached(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None
 
     On a CPU the fused kernel makes a call for each jet and head. A pass over the positions is twice as fast.
     """
-    if not query.is_cpu or query.numel() < _LEAST_STEP_FLOATS:
+    if not query.is_cpu:
+        return attend_heads_as_queries(query, key, value, bias)
+    if query.numel() < _LEAST_STEP_FLOATS:
         return attend(query, key, value, bias, False, 0)
     query = query[:, :, 0].to(key.dtype) * query.shape[3] ** -0.5
     scores = torch.stack([(each * query).sum(dim=2) for each in key.unbind(2)])
@@ -70,6 +76,20 @@ def attend_cached(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None
     for each, weight in zip(value.unbind(2), scores.softmax(dim=0)[..., None], strict=True):
         attended.addcmul_(each, weight)
     return attended[:, :, None]
+
+
+def attend_heads_as_queries(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> Tensor:
+    """`attend` for one query. A GPU pads each head's query to a tile of dozens, so all heads share one tile.
+
+    Each becomes a query of the full width, which is zero outside its own part.
+    """
+    jets, heads, _, width = query.shape
+    queries = query.new_zeros(jets, heads, heads, width)
+    queries.diagonal(dim1=1, dim2=2).copy_(query[:, :, 0].mT)
+    key, value = (each.transpose(1, 2).flatten(2)[:, None] for each in (key, value))
+    bias = None if bias is None else bias.reshape(jets, 1, heads, -1)
+    attended = _fused_attention(queries.view(jets, 1, heads, -1), key, value, bias, scale=width**-0.5)
+    return attended.reshape(queries.shape).diagonal(dim1=1, dim2=2).mT[:, :, None]
 
 
 class _LogSumExp(torch.autograd.Function):

@@ -3,9 +3,26 @@ import torch
 from rivals import as_gpt2
 from support import randomise
 
-from jetsurf.models.tokens.next_token import Head
+from jetsurf.models.tokens.next_token import _ALIGNMENT, Head
 from jetsurf.models.tokens.voxel_gpt import VoxelGpt
 from jetsurf.nets.transformer import CausalTransformer
+
+
+@pytest.fixture(autouse=True, params=["cpu", "cuda"])
+def aligned_as_on(request, monkeypatch):
+    monkeypatch.setitem(_ALIGNMENT, "cpu", _ALIGNMENT[request.param])
+
+
+@pytest.mark.parametrize("top_k", [None, 5, 38])
+def test_draws_follow_the_allowed_softmax(top_k):
+    generator = torch.Generator().manual_seed(0)
+    hidden, weight = (torch.randn(rows, 3, generator=generator, dtype=float) for rows in (200, 1 + 4 * 9))
+    ceiling, pt_bin = torch.arange(200)[:, None] % 5, (torch.arange(37) - 1) // 9
+    logits = (hidden @ weight.T).masked_fill(~torch.where(ceiling == 4, pt_bin >= 0, pt_bin <= ceiling), -torch.inf)
+    logits[logits < logits.topk(min(top_k or 37, 37)).values[:, -1:]] = -torch.inf
+    uniform = torch.rand(200, 2, generator=generator, dtype=float)
+    token, log_prob = Head(weight, 9).sample(hidden, ceiling[:, 0], uniform, top_k)
+    torch.testing.assert_close(log_prob, logits.log_softmax(dim=1).gather(1, token[:, None])[:, 0])
 
 
 @torch.no_grad()

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError
+from jetsurf.nets.hardware import to_device
 
 _MOST_DOUBLINGS = 5
 _OUTLIER_NATS, _OUTLIER_SHARE = 1.0, 0.01  # the error that an outlier may keep: in nats, or as a share of its -ln p
@@ -69,14 +70,18 @@ def _adams_steps(steps: int) -> list[tuple[float, list[float], list[float]]]:
     return [(float(times[step + 1]), weights(step, step), weights(step, step + 1)) for step in range(steps)]
 
 
+def _weighted(weights: list[float], velocities: Tensor) -> Tensor:
+    return torch.tensordot(to_device(torch.tensor(weights, dtype=velocities.dtype), velocities.device), velocities, 1)
+
+
 def _adams(field: Field, x: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     """The end point, and how far the corrections moved it (rms), which is some twenty times its error."""
     velocities, drift = field.velocity(x, 0)[None], torch.zeros_like(x)
     for end, predictor, corrector in _adams_steps(steps):
         velocities = velocities[-_ADAMS_ORDER:]
-        predicted = x + torch.tensordot(x.new_tensor(predictor), velocities, 1)
+        predicted = x + _weighted(predictor, velocities)
         velocities = torch.cat([velocities, field.velocity(predicted, end)[None]])
-        x = x + torch.tensordot(x.new_tensor(corrector), velocities, 1)
+        x = x + _weighted(corrector, velocities)
         # A field that sharpens as t reaches 1 shows only in the last step, and there only in part.
         drift += ((x - predicted) * (_LAST_STEP_WEIGHT if end == 1 else 1)).square()
     moving = (drift > 0).flatten(1).sum(dim=1).clamp_min(1)  # padding does not

@@ -23,6 +23,7 @@ _LN2 = math.log(2)
 # A cached step and a whole-sequence pass round differently. A token this close to rank k still counts as
 # inside when scored, so that a model's own sample never scores -inf.
 _RANK_SLACK = 1e-4
+_ALIGNMENT = {"cpu": 1, "cuda": 8}  # of the sizes in a product; a GPU is several times slower without
 _WIDEST_LOGITS = 150  # in base 2; float32 odds further below the largest are zero
 
 
@@ -37,9 +38,13 @@ class Head:
     voxels_per_bin: int
 
     @cached_property
-    def _factor(self) -> Tensor:
-        """The weights in the precision of the products, converted once."""
-        return self.weight.to(product_dtype(self.weight))
+    def factor(self) -> Tensor:
+        """The weights in the precision and the size of the products, converted once."""
+        factor, extra = self.weight.to(product_dtype(self.weight)), self._aligned(len(self.weight)) - len(self.weight)
+        return nn.functional.pad(factor, (0, 0, 0, extra)) if extra else factor
+
+    def _aligned(self, tokens: int) -> int:
+        return tokens + -tokens % _ALIGNMENT[self.weight.device.type]
 
     @property
     def pt_bins(self) -> int:
@@ -52,7 +57,9 @@ class Head:
         ceilings = ordered.cpu().numpy()
         for start in range(0, len(order), size):
             rows, tops = order[start : start + size], ceilings[start : start + size]
-            logits = linear(hidden[rows], self._factor[: 1 + (tops[0] + 1) * self.voxels_per_bin])
+            tokens = min(1 + (tops[0] + 1) * self.voxels_per_bin, len(self.weight))
+            logits = linear(hidden[rows], self.factor[: self._aligned(tokens)])
+            logits[:, tokens:] = -torch.inf
             if tops[0] == self.pt_bins:
                 logits[: np.count_nonzero(tops == self.pt_bins), STOP] = -torch.inf
             for row in np.flatnonzero(np.diff(tops)) + 1:
@@ -84,7 +91,7 @@ class Head:
             if (floor := _rank_k(logits, top_k)) is not None:
                 _above(logits, floor)
             odds, _ = _odds(logits.to(hidden.dtype))
-            voxels = odds[:, 1:].unflatten(1, (-1, self.voxels_per_bin))
+            voxels = odds[:, 1:].unfold(1, self.voxels_per_bin, self.voxels_per_bin)
             of_bins = torch.cat([odds[:, :1], voxels.sum(dim=2)], dim=1)
             pt_bin = invert_cdf(of_bins, uniform[rows, 0]) - 1
             within = invert_cdf(voxels[torch.arange(len(rows), device=rows.device), pt_bin], uniform[rows, 1])
@@ -133,20 +140,20 @@ class _CrossEntropy(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, hidden: Tensor, weight: Tensor, per_bin: int, ceiling: Tensor, target: Tensor) -> Tensor:
         dtype = product_dtype(weight)
-        head, chosen = weight.to(dtype), weight[target]
+        head, chosen = Head(weight, per_bin).factor, weight[target]
         spare = 7 if hidden.is_cuda else 1  # products want an aligned width
-        widened = Head(torch.cat([head, head.new_ones(len(head), 1 + spare)], dim=1), per_bin)
+        widened = Head(nn.functional.pad(head[: len(weight)], (0, 1 + spare), value=1), per_bin)
         shifted = torch.cat([hidden, -(hidden * chosen).sum(dim=1, keepdim=True)], dim=1) / _LN2
         shifted = nn.functional.pad(shifted.to(dtype), (0, spare))
 
         totals, expected = hidden.new_empty(len(hidden), 1), torch.empty_like(hidden)
-        weight_gradient = torch.zeros_like(weight).index_add_(0, target, -hidden)
+        weight_gradient = weight.new_zeros(head.shape).index_add_(0, target, -hidden)
         for rows, logits in widened.chunks(shifted, ceiling):
             odds, tokens = logits.exp2_(), logits.shape[1]
             totals[rows] = total = odds.sum(dim=1, keepdim=True).to(hidden.dtype)
             expected[rows] = (odds @ head[:tokens]) / total
             weight_gradient[:tokens] += odds.T @ (hidden[rows] / total).to(dtype)
-        context.save_for_backward(expected - chosen, weight_gradient)
+        context.save_for_backward(expected - chosen, weight_gradient[: len(weight)])
         return totals.log().sum()
 
     @staticmethod

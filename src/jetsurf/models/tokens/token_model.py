@@ -110,7 +110,8 @@ class TokenModel(Trainable):
             return torch.cat([self.network(label).log_prob(x, None, label) for x in batches]).cpu().numpy()
 
     def sampling_batch(self) -> int:
-        return batch_size(self.device, 2 * self.settings.layers * self.settings.width * self.cap, 15 * 2**23, copies=1)
+        cache = 2 * self.settings.layers * self.settings.width * self.cap
+        return batch_size(self.device, cache, 15 * 2**23, copies=0.5 if self.rounds else 1)
 
     def scoring_batch(self) -> int:
-        return batch_size(self.device, self.settings.feedforward * self.cap, cpu_floats=2**22)
+        return batch_size(self.device, self.settings.feedforward * self.cap, cpu_floats=2**22, copies=4)

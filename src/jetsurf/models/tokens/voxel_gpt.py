@@ -88,8 +88,10 @@ class VoxelGpt(nn.Module):
         target = nn.functional.pad(tokens, (0, 1))[:, : cap or self.cap]
         chooses = previous != STOP
         chooses[:, 0] = True
+        rows = chooses.flatten().nonzero()[:, 0]  # found before the trunk starts, so that the host need not wait for it
         hidden = self.trunk(self._embed(previous, slice(previous.shape[1]), label))
-        return chooses, (hidden[chooses], self._ceiling(previous[chooses]), target[chooses])
+        hidden, previous, target = (each.flatten(0, 1).index_select(0, rows) for each in (hidden, previous, target))
+        return chooses, (hidden, self._ceiling(previous), target)
 
     def loss(self, tokens: Tensor, cap: int, label: Tensor | int = 0) -> Tensor:
         return self.head.loss(*self.predictions(tokens, cap, label)[1])
