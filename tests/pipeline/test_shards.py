@@ -18,8 +18,8 @@ from jetsurf.pipeline import holding, scoring, shards
 def test_an_array_of_workers_gives_the_librarys_sample(command, model_folder, trained, tmp_path, monkeypatch):
     job = "sample", model_folder("gpt"), "-n", 9000, "--seed", 4, "--out", tmp_path / "jets.root"
     expected = concatenate([trained("gpt").sample(9000, name, seed=4) for name in ("qcd", "top")])
-    blocks, sample_block = [], Density.sample_block
-    monkeypatch.setattr(Density, "sample_block", lambda *a: blocks.append(a[1]) or sample_block(*a))
+    blocks, sample_from = [], Density.sample_from
+    monkeypatch.setattr(Density, "sample_from", lambda *a: blocks.append(a[1]) or sample_from(*a))
     for worker in ("3/4", "0/4", "0/4", "1/4"):
         command(*job, "--worker", worker)
         assert not (tmp_path / "jets.root").exists()
@@ -109,16 +109,16 @@ def test_a_coarse_solvers_ratio_is_not_used_as_weights(command, model_folder, tm
 def test_a_stopped_job_keeps_the_shards_that_it_held_in_memory(command, tmp_path, monkeypatch, held_bytes):
     monkeypatch.setattr(shards, "_HELD_BYTES", held_bytes)
     job = "sample", "prongs-10", "-n", 5000, "--out", tmp_path / "jets.parquet"
-    blocks, sample_block = [], Density.sample_block
+    blocks, sample_from = [], Density.sample_from
 
     def stop_once(*arguments):
-        blocks.append(arguments[1])
-        return sys.exit(143) if len(blocks) == 3 else sample_block(*arguments)
+        blocks.append(arguments[2])
+        return sys.exit(143) if len(blocks) == 3 else sample_from(*arguments)
 
-    monkeypatch.setattr(Density, "sample_block", stop_once)
+    monkeypatch.setattr(Density, "sample_from", stop_once)
     command(*job, code=143)
     command(*job)
-    assert blocks == [0, 1, 0, 0, 1]
+    assert blocks == [4096, 904, 4096, 4096, 904]
     truth = jetsurf.load("prongs-10")
     assert_same_jets(jetsurf.read(job[-1]), concatenate([truth.sample(5000, name) for name in truth.classes]))
 

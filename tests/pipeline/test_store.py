@@ -38,7 +38,7 @@ def resume(folder):
 
 
 def test_every_study_lists_its_stages_before_it_runs_any(jet_file, tmp_path, command, monkeypatch):
-    monkeypatch.delattr(store.Store, "obtain")
+    monkeypatch.delattr(store.Store, "make")
     scans = {"scans": "power,regions,sizes,caps", "caps": [2, 4]}
     for name, data, settings in (("limit", jet_file, scans), ("surf", jet_file, {}), ("language", jet_file, {})):
         stages = jetsurf.plan(name, data, **settings)

@@ -186,13 +186,14 @@ def test_a_bad_number_of_workers_is_refused(tmp_path, monkeypatch):
 
 def simulate(needs, seconds, workers):
     """When each stage would start and end."""
-    schedule = Schedule({stage: Stage(stage, stage, tuple(own)) for stage, own in needs.items()})
-    now, times = 0, {}
-    while schedule.waiting or schedule.running:
-        while len(schedule.running) < workers and (stage := schedule.take(seconds, workers)):
+    schedule = Schedule({stage: Stage(stage, stage, tuple(own)) for stage, own in needs.items()}, needs)
+    now, times, left = 0, {}, dict(seconds)
+    while left:
+        while len(times.keys() & left) < workers and (stage := schedule.take(left, workers)):
             times[stage] = now, now + seconds[stage]
-        now, first = min((times[stage][1], stage) for stage in schedule.running)
+        now, first = min((times[stage][1], stage) for stage in times.keys() & left)
         schedule.finish(first)
+        del left[first]
     return times
 
 

@@ -13,11 +13,14 @@ class JetsurfWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Raise a Python warning. Reports and `--json` carry it too, whatever the warning filters say."""
-    for record in _records.get():
+    """Raise a Python warning, once in a run. Reports and `--json` carry it too, whatever the warning filters say."""
+    records = _records.get()
+    is_new = not any(message in record for record in records)
+    for record in records:
         if message not in record:
             record.append(message)
-    warnings.warn(message, JetsurfWarning, stacklevel=2)
+    if is_new:
+        warnings.warn(message, JetsurfWarning, stacklevel=2)
 
 
 @contextmanager

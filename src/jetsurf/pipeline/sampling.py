@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from jetsurf.io.stream import JetStream
 from jetsurf.io.writing import check_ending, write
 from jetsurf.jets import Jets, class_index
 from jetsurf.jets.identity import checksum
-from jetsurf.models.density import BLOCK, Density
+from jetsurf.models.density import BLOCK, Density, Sampled
 from jetsurf.models.model import Model
 from jetsurf.pipeline.holding import bytes_of
 from jetsurf.pipeline.shards import Shards, Worker
@@ -57,9 +58,13 @@ def sample_to_file(
     )
 
     def work(mine: list[int]) -> None:
+        def drawn(label: int) -> Iterator[Sampled]:
+            counts = {shard % blocks: size(shard) for shard in mine if shard // blocks == label}
+            return model.sample_blocks(counts, names[label], seed)
+
         with progress(f"sampling {model.kind}", len(mine)) as update:
-            for done, shard in enumerate(mine, 1):
-                jets, _ = model.sample_block(shard % blocks, size(shard), names[shard // blocks], seed)
+            both = zip(mine, chain.from_iterable(map(drawn, range(len(names)))), strict=True)
+            for done, (shard, (jets, _)) in enumerate(both, 1):
                 shards.add(shard, jets, bytes_of(jets))
                 update(done)
 

@@ -40,7 +40,7 @@ def _rows(model: Scorer, jets: Jets, census: Census, pair: tuple[str, ...], firs
     names = np.array([*census.classes, ""])
     rows = {"label": names[jets.labels_in(census.classes)]}
     if isinstance(model, Density):
-        log_probs = [model.log_prob(jets, name) for name in pair]
+        log_probs = model.log_probs(jets, pair)
         if len(pair) == 2:
             rows["score"] = log_ratio(log_probs[0], log_probs[1], jets, first)
         rows |= {f"log_p_{name}": values for name, values in zip(pair, log_probs, strict=True)}

@@ -30,6 +30,7 @@ from jetsurf.pipeline.scoring import score_to_file
 from jetsurf.pipeline.selection import Sample
 from jetsurf.pipeline.shards import Worker, verify_rows
 from jetsurf.pipeline.store import Job
+from jetsurf.pipeline.work import Work
 from jetsurf.training.inputs import JetInput, PointInput
 from jetsurf.training.processes import Processes
 from jetsurf.training.run import read_through, train_recipe
@@ -134,8 +135,9 @@ class Stages:
             inputs = {"recipe": recipe.changed(), "jets": sample.value.key, "seed": seed}
             return Job(recipe.kind.kind, inputs, "model", make, read_through)
 
-        read = partial(self._read_model, kind)
-        model = self.models[name] = self.graph.add(training_id(name), f"Train the {name}", name, job, read, sample)
+        read, work = partial(self._read_model, kind), Work("train", recipe, sample)
+        model = self.graph.add(training_id(name), f"Train the {name}", name, job, read, sample, work=work)
+        self.models[name] = model
         return model
 
     def build(
@@ -146,6 +148,7 @@ class Stages:
         make_model: Callable[[], Model],
         kind: type[Kind],
         *inputs: Lazy[Any],
+        work: Work | None = None,
     ) -> Lazy[Kind]:
         """A model that one process makes without training, such as one that wraps others."""
 
@@ -158,7 +161,7 @@ class Stages:
                 "build", key(), "model", lambda out: self.processes.on_rank_zero(lambda: save(out)), _verify_model
             )
 
-        return self.graph.add(f"build/{name}", title, name, job, partial(self._read_model, kind), *inputs)
+        return self.graph.add(f"build/{name}", title, name, job, partial(self._read_model, kind), *inputs, work=work)
 
     def sample(
         self,
@@ -184,7 +187,10 @@ class Stages:
                 "sample", inputs | ({"top_k": model.top_k} if model.top_k else {}), "jets.parquet", make, verify_rows
             )
 
-        return self.graph.add(f"sample/{name}", f"Sample {name}", name, job, self._read_jets, density, seeding)
+        work = Work("sample", density, count * len(names))
+        return self.graph.add(
+            f"sample/{name}", f"Sample {name}", name, job, self._read_jets, density, seeding, work=work
+        )
 
     def _score(self, scorer: Lazy[Scorer], sample: Lazy[Sample], classes: Sequence[str]) -> Lazy[Path]:
         def make(out: Path) -> None:
@@ -195,7 +201,9 @@ class Stages:
             return Job("scores", inputs, "scores.parquet", make, verify_rows)
 
         stage_id, title = f"score/{sample.name}/{scorer.name}", f"Score {sample.name} with the {scorer.name}"
-        return self.graph.add(stage_id, title, sample.name, job, Path, scorer, sample)
+        return self.graph.add(
+            stage_id, title, sample.name, job, Path, scorer, sample, work=Work("score", scorer, sample)
+        )
 
     def score(self, scorer: Lazy[Scorer], sample: Lazy[Sample]) -> Lazy[Scored]:
         return self._score(scorer, sample, self.pair).map(Scored.read)

@@ -4,7 +4,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from jetsurf.base import cautions, files
@@ -58,52 +58,73 @@ class StageRecord(Machine):
     warnings: Sequence[str]
 
 
+@dataclass
 class Store:
-    def __init__(self, folder: Path, processes: Processes, workers: Workers, others: Sequence[Path] = ()) -> None:
-        self.folder, self.processes, self.workers, self.machine = folder, processes, workers, workers.machine
-        self.others = others  # studies whose finished stages may be copied
-        self.records: dict[str, StageRecord] = {}  # those of this run, by title
+    folder: Path
+    device: str
+    processes: Processes
+    workers: Workers
+    others: Sequence[Path] = ()  # studies whose finished stages may be copied
+    read_only: bool = False
+    records: dict[str, StageRecord] = field(default_factory=dict)  # those of this run, by title
 
-    def obtain(self, stage: Stage, job: Job) -> StageRecord:
-        """The record of a stage, which is made unless it is there and whole."""
-        folder = self.folder / "stages" / job.folder
-        output = folder / job.output
-        found = self.processes.on_rank_zero(lambda: self._find(stage, folder, job))
-        say(f"{stage.title}: done before" if found else f"{stage.title} ...")
-        if not found:
-            started = time.monotonic()
-            with cautions.recording() as warnings:
-                job.make(output)
-            made = {"format": FORMAT, "inputs": job.inputs, "seconds": time.monotonic() - started, "warnings": warnings}
-            self.processes.on_rank_zero(
-                lambda: files.write_json(folder / _DONE, made | asdict(self.machine) | {"sha256": _digests(output)})
-            )
-        done = self.processes.on_rank_zero(lambda: files.read_versioned(folder / _DONE, FORMAT))
-        warnings, path = done.get("warnings", []), output.relative_to(self.folder).as_posix()
-        for message in warnings if found else ():
+    @property
+    def machine(self) -> Machine:
+        return self.workers.machine
+
+    def may_hold_stages(self) -> bool:
+        return bool(self.others) or self.processes.on_rank_zero((self.folder / "stages").exists)
+
+    def find(self, stage: Stage, job: Job) -> StageRecord | None:
+        """The record of a stage that is finished and whole, whose warnings are raised again."""
+        if not (folder := self.processes.on_rank_zero(lambda: self._locate(job))):
+            return None
+        record = self._record(stage, folder, job)
+        for message in record.warnings:
             cautions.warn(message)
-        return StageRecord(done["versions"], done["hardware"], stage.id, stage.needs, path, done["seconds"], warnings)
+        return record
 
-    def _find(self, stage: Stage, folder: Path, job: Job) -> bool:
-        """Whether the stage is finished, here or in another study, from which it arrives whole or not at all."""
+    def make(self, stage: Stage, job: Job) -> StageRecord:
+        folder, started = self.folder / "stages" / job.folder, time.monotonic()
+        output = folder / job.output
+        with cautions.recording() as warnings:
+            job.make(output)
+        made = {"format": FORMAT, "inputs": job.inputs, "seconds": time.monotonic() - started, "warnings": warnings}
+        self.processes.on_rank_zero(
+            lambda: files.write_json(folder / _DONE, made | asdict(self.machine) | {"sha256": _digests(output)})
+        )
+        return self._record(stage, folder, job)
+
+    def _record(self, stage: Stage, folder: Path, job: Job) -> StageRecord:
+        done = self.processes.on_rank_zero(lambda: files.read_versioned(folder / _DONE, FORMAT))
+        output = folder / job.output
+        path = (output.absolute() if self.read_only else output.relative_to(self.folder)).as_posix()
+        made = done["seconds"], done.get("warnings", [])
+        return StageRecord(done["versions"], done["hardware"], stage.id, stage.needs, path, *made)
+
+    def _locate(self, job: Job) -> Path | None:
+        """The folder of a finished stage. From another study it arrives whole or not at all."""
+        folder = self.folder / "stages" / job.folder
         for source in (folder, *(other / "stages" / folder.name for other in self.others)):
             try:
                 if not _is_finished(source, job):
                     continue
             except JetsurfError as error:
-                if source == folder:
-                    say(f"{stage.title}: {error}. The stage is made again, and its files move to damaged/.")
+                if source == folder and not self.read_only:
+                    say(f"{error}. The stage is made again, and its files move to damaged/.")
                     (self.folder / "damaged").mkdir(exist_ok=True)
                     folder.rename(self.folder / "damaged" / f"{folder.name}-{time.time_ns()}")
                 continue
+            if self.read_only:
+                return source
             if source != folder:
                 draft = folder.with_name(f".{folder.name}.copy")
                 shutil.rmtree(draft, ignore_errors=True)
                 shutil.copytree(source, draft)
                 shutil.rmtree(folder, ignore_errors=True)
                 draft.rename(folder)
-            return True
-        return False
+            return folder
+        return None
 
 
 def _digests(output: Path) -> dict[str, str]:
@@ -128,26 +149,41 @@ def _is_finished(folder: Path, job: Job) -> bool:
     return bool(done)
 
 
-@contextmanager
-def open_store(folder: Path, device: str, others: Sequence[Path] = (), *, side_by_side: bool = True) -> Iterator[Store]:
-    """Without `side_by_side`, this process makes each stage, with all of its threads."""
+def _check_folder(folder: Path) -> None:
+    if (folder / MARKER).exists():
+        files.read_versioned(folder / MARKER, FORMAT)
+    elif folder.is_dir() and files.has_content(folder):
+        raise JetsurfError(f"{folder} holds other files than a study's; choose a new or empty folder")
+
+
+def _new_store(folder: Path, device: str, others: Sequence[Path], side_by_side: bool) -> Store:
     for other in others:
         if not (other / MARKER).exists():
             raise JetsurfError(f"{other} is not a study's folder, so nothing can be reused from it")
-        files.read_versioned(other / MARKER, FORMAT)
-
-    def claim() -> None:
-        if (folder / MARKER).exists():
-            files.read_versioned(folder / MARKER, FORMAT)
-        elif files.has_content(folder):
-            raise JetsurfError(f"{folder} holds other files than a study's; choose a new or empty folder")
-        else:
-            files.write_json(folder / MARKER, {"format": FORMAT})
-        files.remove_drafts(folder)
-
+        _check_folder(other)
     processes = Processes.join(device)
     workers = (Workers.choose if side_by_side else Workers.alone)(device, processes)
     workers.announce()
-    with processes.owning(folder):
-        processes.on_rank_zero(claim)
-        yield Store(folder, processes, workers, others)
+    return Store(folder, device, processes, workers, others)
+
+
+def read_store(folder: Path, device: str, others: Sequence[Path] = ()) -> Store:
+    """A store that finds stages, and neither locks nor changes its folder, which need not exist."""
+    _check_folder(folder)
+    return replace(_new_store(folder, device, others, side_by_side=True), read_only=True)
+
+
+@contextmanager
+def open_store(folder: Path, device: str, others: Sequence[Path] = (), *, side_by_side: bool = True) -> Iterator[Store]:
+    """Without `side_by_side`, this process makes each stage, with all of its threads."""
+
+    def claim() -> None:
+        _check_folder(folder)
+        if not (folder / MARKER).exists():
+            files.write_json(folder / MARKER, {"format": FORMAT})
+        files.remove_drafts(folder)
+
+    store = _new_store(folder, device, others, side_by_side)
+    with store.processes.owning(folder):
+        store.processes.on_rank_zero(claim)
+        yield store

@@ -7,7 +7,7 @@ from jetsurf.base import cautions
 from jetsurf.evaluation.ratio import check_all_ratios
 from jetsurf.evaluation.results import ModelSummary, Results, Run
 from jetsurf.evaluation.verdict import judge
-from jetsurf.pipeline.store import Store, open_store
+from jetsurf.pipeline.store import Store, open_store, read_store
 from jetsurf.report.publish import publish
 from jetsurf.training.curves import check_tensorboard
 from jetsurf.workflow.preparing import Prepared
@@ -40,6 +40,17 @@ def _conclude(study: Prepared, store: Store, warnings: Sequence[str], early: int
     )
 
 
+def _given_jets(study: Prepared) -> int:
+    return sum(study.scope.data.jets.values())
+
+
+def dry_run(prepare: Callable[[], Prepared], out: Path, reuse: Sequence[Path] = ()) -> str:
+    """Every stage with its time, and the plan that `run` would start with. Nothing is written."""
+    with cautions.recording():
+        study = prepare()
+        return study.stages.graph.plan(read_store(out, study.stages.device, reuse), _given_jets(study))
+
+
 def run(prepare: Callable[[], Prepared], out: Path, reuse: Sequence[Path] = ()) -> Results:
     """Run the stages that are missing, and publish the results while the folder is still held."""
     with cautions.recording() as warnings:
@@ -48,7 +59,7 @@ def run(prepare: Callable[[], Prepared], out: Path, reuse: Sequence[Path] = ()) 
         if study.stages.tensorboard:
             check_tensorboard()
         with open_store(out, study.stages.device, reuse) as store:
-            study.stages.graph.run(store)
+            study.stages.graph.run(store, _given_jets(study))
             results = _conclude(study, store, warnings, early)
             figures = store.processes.on_rank_zero(lambda: publish(results, out))
             return results.with_figures(figures)
