@@ -100,6 +100,15 @@ def test_the_ratio_panel_marks_the_shares_of_the_table(published):
     assert marks == pytest.approx(np.array([(float(key), stored["taggers"]["part_v2"][key]["share"]) for key in KEYS]))
 
 
+def test_a_legend_of_many_long_names_leaves_the_curves_their_room():
+    labels = {str(number): f"{number}: " + "ParT-full " * 6 for number in range(7)}
+    drawing = limit_figure(limit_results(taggers=labels, labels=labels).stored())
+    drawing.finish([])
+    figure, axes = drawing.figure, drawing.figure.axes[0]
+    assert 5 * figure.dpi < axes.bbox.width < axes.bbox.x1 < axes.get_legend().get_window_extent().x0
+    assert axes.get_legend().get_window_extent().x1 < figure.bbox.x1
+
+
 def test_with_only_a_bound_nothing_is_called_an_estimate():
     results = limit_results(None)
     assert "the best possible rejection of QCD jets is at least 217." in summary(results)
@@ -127,7 +136,9 @@ def test_a_tagger_that_passes_no_background_has_limits_and_no_point():
     ],
 )
 def test_a_tagger_that_sees_more_may_beat_the_limit(seen, score, said, unsaid):
-    printed = summary(limit_results("supported", ["ParT", "ParT-small"], score, seen))
+    results = limit_results("supported", ["ParT", "ParT-small"], score, seen)
+    printed, title = summary(results), plot_limit(Figure().subplots(), results.stored()).get_title("left")
+    assert ("The lower bound includes ParT" in title) == ("rests on whatever" in printed)
     assert said in printed
     assert unsaid not in printed
 
@@ -149,6 +160,6 @@ def test_coverage_counts_and_names_its_misses(tmp_path):
     for text in (summary(results), text_of(tmp_path)):
         assert "At 50% signal efficiency, the true rejection lies inside the interval in 2 of 4 runs." in text
         assert "0.50 to 2.00 times the truth" in text
-        assert "prongs-300 with 15,000 jets a class is supported, but misses" in text
+        assert "prongs-300 with 15,000 jets a class is supported, but misses its truth at 30%, 50% and 80%" in text
     with np.load(tmp_path / "coverage.npz") as arrays:
         assert arrays["value_over_truth_0.5"] == pytest.approx([1.1, 2, 0.5, np.nan], nan_ok=True)

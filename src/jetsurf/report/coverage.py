@@ -15,11 +15,11 @@ from jetsurf.report.style import Drawing, style
 from jetsurf.report.wording import Answer, listed, percent
 
 HEADING = "Does the limit's interval hold the truth?"
-SCOPE = "Jets of known truths, whose best possible rejection is known exactly"
+SCOPE = "Jets drawn from known truths"
 _TERMS = (
-    "A known truth is a formula that draws jets. Each run gives its jets to the whole limit study, which finds an "
-    "interval for the best possible background rejection, from a lower bound to an upper end, with an estimate "
-    "inside it and a verdict on that estimate."
+    "A known truth is a formula for jets, whose best possible tagger is known exactly. Each run gives its jets to the "
+    "whole limit study, which finds an interval for the best possible background rejection, from a lower bound to an "
+    "upper end, with an estimate inside it and a verdict on that estimate."
 )
 _LOOK = {"supported": ("#1a7f37", "o"), "inconclusive": ("#b26a00", "s"), "contradicted": ("#c91f16", "D")}
 _MISS = "#fbd9d6"
@@ -30,13 +30,17 @@ def efficiencies(runs: Sequence[Truthful]) -> list[str]:
     return sorted(runs[0].limit, key=float)
 
 
+def _name(run: Truthful) -> str:
+    return f"{run.truth} with {run.jets:,} jets a class"
+
+
 def state_coverage(runs: Sequence[Truthful], key: str) -> tuple[str, str]:
     misses = [run for run in runs if not run.inside[key]]
     claim = (
         f"At {percent(key)} signal efficiency, the true rejection lies inside the interval in "
         f"{len(runs) - len(misses)} of {len(runs)} runs."
     )
-    missed = [f"{run.truth} with {run.jets:,} jets a class ({run.limit[key].verdict})" for run in misses]
+    missed = [f"{_name(run)} ({run.limit[key].verdict})" for run in misses]
     details = [f"It misses {listed(missed)}."] if misses else []
     if ratios := [value / run.optimum[key] for run in runs if (value := run.limit[key].value) is not None]:
         details.append(f"The estimates are {min(ratios):.2f} to {max(ratios):.2f} times the truth.")
@@ -46,12 +50,14 @@ def state_coverage(runs: Sequence[Truthful], key: str) -> tuple[str, str]:
 def answer(results: Results) -> Answer:
     runs = results.finding(Coverage).runs
     leading = key_of(results.point.efficiency, runs[0].limit)
-    cautions = [
-        f"At {percent(key)} efficiency, {run.truth} with {run.jets:,} jets a class is supported, but misses its truth."
-        for key in efficiencies(runs)
-        for run in runs
-        if not run.inside[key] and run.limit[key].verdict == "supported"
-    ]
+    cautions = []
+    for run in runs:
+        if missed := [
+            percent(x) for x in efficiencies(runs) if not run.inside[x] and run.limit[x].verdict == "supported"
+        ]:
+            cautions.append(
+                f"The run on {_name(run)} is supported, but misses its truth at {listed(missed)} efficiency."
+            )
     keys = dict.fromkeys([leading, *efficiencies(runs)])
     return Answer(_TERMS, None, [state_coverage(runs, key) for key in keys], cautions)
 

@@ -2,8 +2,10 @@
 
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -14,6 +16,7 @@ from jetsurf.report.wording import percent
 
 _LOWEST_EFFICIENCY = 0.1
 _RATIO_LETTERS = 18  # in a line of the lower panel's label
+_LEGEND_LETTERS, _LINES_INSIDE, _LINES_BESIDE = 50, 8, 13
 _LEAST_SHARE = 0.3  # of a panel's height, that its legend leaves to the curves
 
 
@@ -23,16 +26,28 @@ def label_efficiencies(panels: Sequence[Axes], pair: Sequence[str], points: Iter
     panels[-1].set_xlabel(f"Efficiency for {pair[0]} jets", parse_math=False)
 
 
-def make_room_for_legend(axes: Axes, curves: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
-    """Set a logarithmic axis from 1 that holds the (efficiency, rejection) curves, and keeps them under the legend."""
+def add_legend(
+    axes: Axes, entries: Sequence[tuple[Artist, str]], title: str, curves: Iterable[tuple[np.ndarray, np.ndarray]]
+) -> float:
+    """Also sets a logarithmic axis from 1 that keeps the (efficiency, rejection) curves under the legend.
+
+    A long legend stands beside the axes, and the result is then its width in inches.
+    """
     efficiency, rejection = map(np.concatenate, zip(*curves, strict=True))
-    legend = axes.get_legend()
-    assert legend is not None
-    box = legend.get_window_extent()
-    left, free = axes.transData.inverted().transform(box.p0)[0], axes.transAxes.inverted().transform(box.p0)[1]
-    under_legend = np.nanmax(rejection[efficiency > left], initial=3) ** (1 / max(free - 0.02, _LEAST_SHARE))
-    axes.set_ylim(1, max(2 * np.nanmax(rejection, initial=5), under_legend))
+    labels = [textwrap.fill(label, _LEGEND_LETTERS, break_on_hyphens=False) for _, label in entries]
+    lines = len("\n".join(labels).splitlines())
+    beside, columns = lines > _LINES_INSIDE, -(-lines // _LINES_BESIDE)
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {"loc": "upper right"}
+    legend = axes.legend(
+        [handle for handle, _ in entries], labels, title=title, alignment="left", ncols=columns, **place
+    )
+    box, top = legend.get_window_extent(), 2 * np.nanmax(rejection, initial=5)
+    if not beside:
+        left, free = axes.transData.inverted().transform(box.p0)[0], axes.transAxes.inverted().transform(box.p0)[1]
+        top = max(top, np.nanmax(rejection[efficiency > left], initial=3) ** (1 / max(free - 0.02, _LEAST_SHARE)))
+    axes.set_ylim(1, top)
     log_axis(axes)
+    return box.width / axes.figure.dpi if beside else 0
 
 
 def _frame_ratios(axes: Axes, ratios: Mapping[Line, np.ndarray]) -> None:
@@ -61,7 +76,7 @@ def roc_figure(
     with style():
         figure = Figure(figsize=(7.4, 7.6 if baseline else 6), layout="constrained")
         panels = figure.subplots(2, sharex=True, height_ratios=(3, 1.1)) if baseline else [figure.subplots()]
-        handles, labels, ratios = [], [], {}
+        entries, ratios = [], {}
         for name, line in lines.items():
             curve = curves[name]
             arrays["efficiency"] = curve.efficiency
@@ -77,13 +92,14 @@ def roc_figure(
                 if quantity == "ratio":
                     ratios[line] = band.value
                 else:
-                    handles.append(handle)
-                    labels.append(f"{line.label}: {curve.auc if quote_auc else curve.quoted}")
+                    entries.append((handle, f"{line.label}: {curve.auc if quote_auc else curve.quoted}"))
         quoted = "AUC" if quote_auc else f"Rejection at {percent(curve.point.efficiency)} efficiency"
-        panels[0].legend(handles, labels, title=quoted, loc="upper right", alignment="left")
         label_efficiencies(panels, pair)
-        make_room_for_legend(panels[0], [(curves[x].efficiency, curves[x].rejection.value) for x in lines])
+        drawn = [(curves[name].efficiency, curves[name].rejection.value) for name in lines]
+        figure.set_figwidth(figure.get_figwidth() + add_legend(panels[0], entries, quoted, drawn))
         if baseline:
             _frame_ratios(panels[1], ratios)
-            panels[1].set_ylabel(textwrap.fill(f"Ratio to {baseline}", _RATIO_LETTERS), size=13, loc="center")
+            panels[1].set_ylabel(
+                textwrap.fill(f"Ratio to {baseline}", _RATIO_LETTERS, max_lines=4), size=13, loc="center"
+            )
     return Drawing(figure, arrays, title)

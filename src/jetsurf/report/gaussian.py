@@ -11,8 +11,8 @@ HEADING = "Gaussian toys, where the optimum has a closed form"
 SCOPE = "Unit Gaussians in ten dimensions, and no jets"
 DRAWS_OPTIMA = True
 SHIFTS = {
-    "original": Line("Original: means 1 and 0", COLOURS[0]),
-    "shifted": Line("Shifted: means 1.1 and −0.1", COLOURS[1]),
+    "original": Line("Original, means 1 and 0", COLOURS[0]),
+    "shifted": Line("Shifted, means 1.1 and −0.1", COLOURS[1]),
     "signal_two_sample": Line("Signal, shifted against original", COLOURS[2], "--"),
     "background_two_sample": Line("Background, original against shifted", COLOURS[3], ":"),
 }

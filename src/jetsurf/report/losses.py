@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from jetsurf.evaluation.results import ModelSummary
 from jetsurf.report.style import COLOURS, FEW_TICKS, Drawing, style
 
-_PANELS = 9
+_PANELS = 12
 _TITLE_LETTERS = 36
 
 

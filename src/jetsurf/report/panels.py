@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
 from jetsurf.base.drawing import draw_curve
@@ -61,7 +62,11 @@ def panel_figure(panels: Sequence[Panel], title: str) -> Drawing:
                     entries[line.label] = draw_curve(axes, x, y, low, high, linestyle=line.dashes, **look)
             axes.set(xlabel=panel.x_label, ylabel=panel.y_label, xscale="log" if panel.log_x else "linear")
             if panel.log_x:
-                axes.xaxis.set_major_formatter("{x:,g}")
+                axes.xaxis.set_major_locator(
+                    LogLocator(subs=(1,) if axes.dataLim.x1 > 30 * axes.dataLim.x0 else (1, 2, 5))
+                )
+                axes.xaxis.set_major_formatter("{x:,.0f}")
+                axes.xaxis.set_minor_formatter(NullFormatter())
             if panel.log_y and axes.dataLim.y1 > 0:
                 axes.set_yscale("log")
             axes.margins(x=0.04, y=0.05)

@@ -56,11 +56,12 @@ def summary(results: Results) -> str:
     """The answer, for a terminal."""
     answer: Answer = _wording(results).answer(results)
     first, *further = (f"{claim}\n  {detail}".rstrip() for claim, detail in answer.statements)
-    lead = [first, *(f"  Take care: {caution}" for caution in answer.cautions)]
+    lead = [first]
     if answer.ruling:
-        lead = [str(answer.ruling), *lead, *(_with_shown_classes(results, x) for x in answer.ruling.grounds())]
+        lead = [str(answer.ruling), first, *(_with_shown_classes(results, x) for x in answer.ruling.grounds())]
+    lead += [f"  Take care. {caution}" for caution in (*answer.cautions, *_miniature(results))]
     warnings = [f"Warning: {message}" for message in results.warnings]
-    paragraphs = [f"{_scope(results)}. {answer.terms}".rstrip()], lead, further, warnings + _miniature(results)
+    paragraphs = [f"{_scope(results)}. {answer.terms}".rstrip()], lead, further, warnings
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
@@ -97,6 +98,7 @@ def _render(results: Results, drawings: dict[str, Drawing]) -> dict[str, bytes]:
         "thousands": "{:,}".format,
         "sentence": lambda text: _with_shown_classes(results, text[:1].upper() + text[1:]),
     }
+    answer = _wording(results).answer(results)
     page = environment.get_template(f"{results.study}.html").render(
         results=results,
         parts=results.parts,
@@ -104,9 +106,9 @@ def _render(results: Results, drawings: dict[str, Drawing]) -> dict[str, bytes]:
         names=Names.of(results.settings),
         classes=shown_roles(results),
         wording=_wording(results),
-        answer=_wording(results).answer(results),
+        answer=answer,
         scope=_scope(results),
-        warnings=[*results.warnings, *_miniature(results)],
+        cautions=[*answer.cautions, *_miniature(results)],
         used_by_stages=_used_by_stages,
         images={name: base64.b64encode(drawing.image("svg")).decode() for name, drawing in drawings.items()},
         inches={name: drawing.figure.get_figwidth() for name, drawing in drawings.items()},
@@ -114,7 +116,7 @@ def _render(results: Results, drawings: dict[str, Drawing]) -> dict[str, bytes]:
     return {
         **{f"{name}.pdf": drawing.image("pdf") for name, drawing in drawings.items()},
         **{f"{name}.npz": drawing.npz() for name, drawing in drawings.items()},
-        PAGE: page.encode(),
+        PAGE: page.replace(" ± ", "&nbsp;±&nbsp;").encode(),
         RESULTS: (json.dumps(results.with_figures(list(drawings)).stored(), indent=1, allow_nan=False) + "\n").encode(),
     }
 

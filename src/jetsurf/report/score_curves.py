@@ -91,5 +91,10 @@ def save_curves(curves: Mapping[str, ScoreCurve], out: Path, labels: Mapping[str
     sizes = f"{first.curve.signal_jets:,} {pair[0]} and {first.curve.background_jets:,} {pair[1]} jets"
     alike = len({(x.curve.signal_jets, x.curve.background_jets) for x in curves.values()}) == 1
     about = about.replace(_FILES_JETS, sizes if alike else "each tagger's own test jets")
-    drawing.finish([about[0].upper() + about[1:], *([ruling.on_figures, _SHARE] if ruling else [])])
+    drawing.finish(
+        [
+            about[0].upper() + about[1:],
+            *([ruling.on_figures, "Ratios on these jets need not hold on real ones"] if ruling else []),
+        ]
+    )
     files.write_bytes(out, drawing.image(out.suffix[1:].lower()), overwrite=overwrite)

@@ -13,6 +13,7 @@ import mplhep
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from jetsurf.stats.estimate import power_of_ten
@@ -62,16 +63,17 @@ class Drawing:
     figure: Figure
     arrays: dict[str, np.ndarray]
     title: str = ""
+    caveat: str = ""
 
     def finish(self, notes: Sequence[str]) -> None:
         """Put above the frame what must stay with a figure in a paper: which jets it is about, and the verdict."""
         figure, (width, height) = self.figure, self.figure.get_size_inches()
         letters = int(_LETTERS_PER_INCH * (width - _AXIS_INCHES))
-        lines = [line for text in (self.title, *notes) for line in textwrap.wrap(text, letters)]
+        lines = [line for text in (self.title, *notes, self.caveat) for line in textwrap.wrap(text, letters)]
         figure.set_figheight(height + _LINE_INCHES * len(lines))
         with style():
             header = figure.suptitle("\n".join(lines), x=0, ha="left", size=_HEADER_POINTS)
-            figure.draw_without_rendering()
+            ConstrainedLayoutEngine().execute(figure)
             figure.set_layout_engine(None)  # or each format would lay it out again
             header.set_x(min(figure.axes[0].get_position().x0, _AXIS_INCHES / width))
 

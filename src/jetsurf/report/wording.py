@@ -34,7 +34,7 @@ class Ruling:
         return f"Verdict: {self.verdict}. {self.meaning}"
 
     def grounds(self) -> Iterator[str]:
-        for heading, items in (("Why", self.reasons), ("What would help", self.remedies)):
+        for heading, items in ((f"Why it is {self.verdict}", self.reasons), ("What would help", self.remedies)):
             if items:
                 yield f"  {heading}: {'; '.join(items)}."
 

@@ -1,6 +1,5 @@
 """What the limit study finds."""
 
-import re
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -11,7 +10,7 @@ from jetsurf.evaluation.regions import Passing
 from jetsurf.evaluation.results import Results
 from jetsurf.report.compare import QUANTITIES
 from jetsurf.report.limit.numbers import describe_verdicts, format_share, format_standing, key_of
-from jetsurf.report.names import Names, whole_words
+from jetsurf.report.names import Names, named_within
 from jetsurf.report.wording import (
     Answer,
     Ruling,
@@ -81,7 +80,7 @@ def _ruling(limit: Limit, found: Interval) -> Ruling:
 
 def _cautions(results: Results, limit: Limit) -> Iterator[str]:
     bound, names = results.part(LowerBound), Names.of(results.settings)
-    in_bound = re.findall(whole_words(limit.comparisons), bound.bounding_score) if bound else []
+    in_bound = named_within(bound.bounding_score, limit.comparisons) if bound else []
     for name, found in limit.comparisons.items():
         seen = [f"{verb} {listed(x)}" for verb, x in (("sees", found.sees_more), ("may see", found.may_see_more)) if x]
         if seen:

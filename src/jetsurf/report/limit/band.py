@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 
 from jetsurf.base.drawing import draw_curve
 from jetsurf.evaluation.limit import Interval, Standing
-from jetsurf.report.figures import label_efficiencies, make_room_for_legend
+from jetsurf.report.figures import add_legend, label_efficiencies
 from jetsurf.report.limit.numbers import describe_verdicts, format_standing, key_of
-from jetsurf.report.names import Names
+from jetsurf.report.names import Names, named_within
 from jetsurf.report.style import COLOURS, PALE, Drawing, Line, log_axis, style, unlike_line
-from jetsurf.report.wording import describe_jets, format_bound, format_rejection, percent
+from jetsurf.report.wording import describe_jets, format_bound, format_rejection, listed, percent
 
 OWN_SCORE = "The study's best score"
 _DASHES = {"upper": ":", "value": "--", "lower": "-"}
@@ -99,38 +99,49 @@ def _shown(stored: Mapping[str, Any]) -> _Shown:
     return _Shown(efficiency, ends, labels, points, _taggers(stored, leading))
 
 
-def _draw(axes: Axes, shown: _Shown) -> dict[str, Artist]:
+def _draw(axes: Axes, shown: _Shown) -> list[tuple[Artist, str]]:
     """Gives the legend's entries."""
-    entries: dict[str, Artist] = {}
+    entries: list[tuple[Artist, str]] = []
     axes.fill_between(shown.efficiency, shown.band["lower"], shown.band["upper"], color=PALE, alpha=0.6, linewidth=0)
     marked = np.isin(shown.efficiency, shown.points)
     axes.vlines(shown.efficiency[marked], shown.band["lower"][marked], shown.band["upper"][marked], "black", lw=1.4)
     for end, label in shown.labels.items():
-        (entries[label],) = axes.plot(shown.efficiency, shown.band[end], _DASHES[end], color="black", linewidth=1.4)
+        (handle,) = axes.plot(shown.efficiency, shown.band[end], _DASHES[end], color="black", linewidth=1.4)
+        entries.append((handle, label))
         axes.plot(shown.efficiency[marked], shown.band[end][marked], ".", color="black", markersize=7)
     for index, tagger in enumerate(shown.taggers):
         line, (at, value, low, high) = tagger.line, tagger.marks
         look: dict[str, Any] = {"color": line.colour, "marker": _MARKERS[index % len(_MARKERS)], "markersize": 6}
-        entries[line.label] = draw_curve(axes, *tagger.curve, linestyle=line.dashes, linewidth=2, markevery=[], **look)
+        entries.append((draw_curve(axes, *tagger.curve, ls=line.dashes, lw=2, markevery=[], **look), line.label))
         axes.errorbar(at, value, np.abs([value - low, high - value]), linestyle="", zorder=3, **look)
     return entries
 
 
-def _draw_rejections(axes: Axes, stored: Mapping[str, Any], shown: _Shown) -> None:
+def _draw_rejections(axes: Axes, stored: Mapping[str, Any], shown: _Shown) -> float:
+    """Gives the inches that the legend needs beside the axes."""
     entries = _draw(axes, shown)
     title = f"Real jets; rejection at {percent(stored['efficiency'])} efficiency"
-    axes.legend(entries.values(), entries, title=title, loc="upper right", alignment="left", title_fontsize="small")
     label_efficiencies([axes], Names.of(stored["settings"]).pair(stored["signal"], stored["background"]), shown.points)
-    make_room_for_legend(axes, shown.values())
+    return add_legend(axes, entries, title, shown.values())
+
+
+def _beyond_the_inputs(stored: Mapping[str, Any]) -> str:
+    """A figure names the inputs that the limit is about, so it must say when its bound may rest on others."""
+    comparisons, names = stored["comparisons"], Names.of(stored["settings"])
+    within = named_within(stored["bound"]["bounding_score"], comparisons) if "bound" in stored else []
+    wider = [names.tagger(name) for name in within if comparisons[name]["may_see_more"]]
+    return f"The lower bound includes {listed(wider)}, which may see more than the study" if wider else ""
 
 
 def plot_limit(axes: Axes, stored: Mapping[str, Any]) -> Axes:
     """Draw the limit's band and the taggers' curves from the content of results.json, in whatever style is set."""
     pair = Names.of(stored["settings"]).pair(stored["signal"], stored["background"])
     jets = describe_jets(pair, stored["cap"], stored["windows"], stored["features"])
-    title = f"{jets}\n{describe_verdicts(_intervals(stored))}"
+    title = "\n".join(filter(None, [jets, describe_verdicts(_intervals(stored)), _beyond_the_inputs(stored)]))
     axes.set_title(title, loc="left", size="small", wrap=True, parse_math=False)
-    with matplotlib.rc_context({"text.parse_math": False, "legend.fontsize": "small"}):
+    with matplotlib.rc_context(
+        {"text.parse_math": False, "legend.fontsize": "small", "legend.title_fontsize": "small"}
+    ):
         _draw_rejections(axes, stored, _shown(stored))
     return axes
 
@@ -143,7 +154,7 @@ def limit_figure(stored: Mapping[str, Any]) -> Drawing:
     with style():
         figure = Figure(figsize=(6.8, 7.4 if has_ratios else 5.8), layout="constrained")
         panels = figure.subplots(2, sharex=True, height_ratios=(3, 1.15)) if has_ratios else [figure.subplots()]
-        _draw_rejections(panels[0], stored, shown)
+        figure.set_figwidth(figure.get_figwidth() + _draw_rejections(panels[0], stored, shown))
         if has_ratios:
             _draw(panels[1], ratios)
             values = np.concatenate([x for _, x in ratios.values()])
@@ -155,4 +166,4 @@ def limit_figure(stored: Mapping[str, Any]) -> Drawing:
     for number, tagger in enumerate(shown.taggers, 1):
         keys = (f"tagger_{number}_{x}" for x in ("efficiency", "rejection", "rejection_low", "rejection_high"))
         arrays |= dict(zip(keys, tagger.curve, strict=True))
-    return Drawing(figure, arrays)
+    return Drawing(figure, arrays, caveat=_beyond_the_inputs(stored))

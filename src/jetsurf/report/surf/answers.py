@@ -24,7 +24,7 @@ _MEMORY_PULL = 3  # ten comparisons are made
 
 
 @singledispatch
-def _state(found: Finding, results: Results) -> Statements:
+def state(found: Finding, results: Results) -> Statements:
     raise NotImplementedError(type(found))
 
 
@@ -37,7 +37,7 @@ def _inflation_verdict(inflation: Estimate | None) -> str:
     return f"The target {'inflates' if inflation.value > 1 else 'understates'} the optimum of reference jets."
 
 
-@_state.register
+@state.register
 def _inflation(found: SurfInflation, results: Results) -> Statements:
     answer, curves, point, target = found.answer, found.curves, results.point, found.answer.target
     optimum = curves["reference_optimal"].quoted
@@ -63,7 +63,7 @@ def _per_class(results: Results, aucs: Mapping[str, Estimate]) -> str:
     return " and ".join(f"{auc} for {shown_roles(results)[role]}" for role, auc in aucs.items())
 
 
-@_state.register
+@state.register
 def _baseline(found: Baseline, results: Results) -> Statements:
     quoted = {name: curve.quoted for name, curve in found.curves.items()}
     told = _per_class(results, {role: cell.tagger for role, cell in found.two_sample["reference"].items()})
@@ -77,7 +77,7 @@ def _baseline(found: Baseline, results: Results) -> Statements:
     ]
 
 
-@_state.register
+@state.register
 def _fidelity(found: TargetFidelity, results: Results) -> Statements:
     cells = found.rows["target"]
     tagger, optimal = {role: x.tagger for role, x in cells.items()}, {role: x.optimal for role, x in cells.items()}
@@ -89,7 +89,7 @@ def _fidelity(found: TargetFidelity, results: Results) -> Statements:
     ]
 
 
-@_state.register
+@state.register
 def _smearing(found: Smearing, results: Results) -> Statements:
     reference, real = (
         format_estimate(found.curves[f"smeared_{x}"].quoted_ratio, 100, " %") for x in ("reference", "data")
@@ -103,7 +103,7 @@ def _smearing(found: Smearing, results: Results) -> Statements:
     ]
 
 
-@_state.register
+@state.register
 def _sizes(found: TargetSizes, results: Results) -> Statements:
     steps = (f"{format_estimate(target.optimal.quoted_ratio)} with {target.jets:,}" for target in found.targets)
     return [
@@ -114,7 +114,7 @@ def _sizes(found: TargetSizes, results: Results) -> Statements:
     ]
 
 
-@_state.register
+@state.register
 def _order(found: TokenOrder, results: Results) -> Statements:
     return [
         (
@@ -126,7 +126,7 @@ def _order(found: TokenOrder, results: Results) -> Statements:
     ]
 
 
-@_state.register
+@state.register
 def _memory(found: Memory, results: Results) -> Statements:
     row = max(found.rows, key=lambda row: row.excess.value / (row.excess.error or 1))
     return [
@@ -140,7 +140,7 @@ def _memory(found: Memory, results: Results) -> Statements:
     ]
 
 
-@_state.register
+@state.register
 def _solvers(found: Solvers, results: Results) -> Statements:
     (few, many), ratio = (
         found.euler_steps,
@@ -155,7 +155,7 @@ def _solvers(found: Solvers, results: Results) -> Statements:
 
 
 def answer(results: Results) -> Answer:
-    statements = [each for found in results.parts.values() for each in _state(found, results)]
+    statements = [each for found in results.parts.values() for each in state(found, results)]
     assert results.trust is not None
     ruling = rule_on_optimum(results.trust, "the reference's")
     return Answer(f"{_TERMS} {define_point(results.point)}", ruling, statements)
