@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from jetsurf.base.drawing import draw_curve
 from jetsurf.evaluation.curves import CurveSummary
 from jetsurf.report.style import Drawing, Line, log_axis, style
-from jetsurf.report.wording import percent
+from jetsurf.report.wording import format_measured, percent
 
 _LOWEST_EFFICIENCY = 0.1
 _RATIO_LETTERS = 18  # in a line of the lower panel's label
@@ -92,7 +92,9 @@ def roc_figure(
                 if quantity == "ratio":
                     ratios[line] = band.value
                 else:
-                    entries.append((handle, f"{line.label}: {curve.auc if quote_auc else curve.quoted}"))
+                    entries.append(
+                        (handle, f"{line.label}: {curve.auc if quote_auc else format_measured(curve.quoted)}")
+                    )
         quoted = "AUC" if quote_auc else f"Rejection at {percent(curve.point.efficiency)} efficiency"
         label_efficiencies(panels, pair)
         drawn = [(curves[name].efficiency, curves[name].rejection.value) for name in lines]

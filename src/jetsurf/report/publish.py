@@ -19,6 +19,7 @@ from jetsurf.report.wording import (
     Answer,
     describe_jets,
     format_bound,
+    format_measured,
     format_rejection,
     listed,
     percent,
@@ -93,6 +94,7 @@ def _render(results: Results, drawings: dict[str, Drawing]) -> dict[str, bytes]:
     environment.filters |= {
         "estimate": format_estimate,
         "bound": format_bound,
+        "measured": format_measured,
         "rejection": format_rejection,
         "percent": percent,
         "thousands": "{:,}".format,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.evaluation.verdict import StoredVerdict, Trust, Verdict, Windows
 from jetsurf.report.names import Names
+from jetsurf.stats.estimate import Estimate
 
 if TYPE_CHECKING:  # `jetsurf roc` must not wait for torch
     from jetsurf.evaluation.lower_bound import LowerBound
@@ -70,6 +71,11 @@ def format_bound(lower: float) -> str:
     return format_rejection(lower, decimal.ROUND_FLOOR)
 
 
+def format_measured(rejection: Estimate) -> str:
+    """Where no background jet passes, this is a bound too."""
+    return f"> {format_bound(rejection.value)}" if rejection.bound else str(rejection)
+
+
 def shown_pair(results: "Results") -> tuple[str, str]:
     return Names.of(results.settings).pair(*results.scope.pair)
 
@@ -112,7 +118,7 @@ def state_lower_bound(bound: "LowerBound", point: WorkingPoint) -> Statements:
         (
             f"On real jets, the best possible {point} is at least {format_bound(best.quoted.lower_limit)}.",
             f"That is a lower bound at 95% confidence, which holds whatever the verdict. The {bound.bounding_score} "
-            f"reaches {best.quoted} on held-out jets, with an AUC of {best.auc}.",
+            f"reaches {format_measured(best.quoted)} on held-out jets, with an AUC of {best.auc}.",
         ),
         *state_pt_difference(bound),
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from jetsurf.evaluation.limit import Interval, Standing
-from jetsurf.report.wording import listed, percent
+from jetsurf.report.wording import format_measured, listed, percent
 from jetsurf.stats.estimate import Estimate
 
 _TWO_DIGITS = 0.095  # the least share that has them in whole per cent
@@ -11,7 +11,7 @@ _TWO_DIGITS = 0.095  # the least share that has them in whole per cent
 
 def format_standing(found: Standing) -> str:
     if found.rejection_high is None:
-        return str(Estimate.limit(found.rejection, "lower"))
+        return format_measured(Estimate.limit(found.rejection, "lower"))
     low, high = found.rejection_low, found.rejection_high
     return str(Estimate(found.rejection, (high - low) / 2, low, high))
 
