@@ -93,10 +93,13 @@ def test_each_class_may_have_one_weight_in_all_of_its_files(tmp_path):
     assert weighted.census.fingerprint == jetsurf.stream(labelled).census.fingerprint
 
 
-def test_features_before_slots_are_refused_but_few_slots_are_not():
+def test_features_may_come_before_slots_where_the_order_in_pt_shows_it():
     array, columns = np.stack(JETS.with_slots(20).columns, axis=1), {"pt": 0, "deta": 1, "dphi": 2}
-    with pytest.raises(JetsurfError, match=r"looks like \(features, slots\)"):
-        jetsurf.read(array, columns=columns)
+    np.testing.assert_array_equal(jetsurf.read(array, columns=columns).ids, JETS.ids)
+    with pytest.raises(JetsurfError, match=r"may be \(features, slots\).*array\[:,0,:\]"):
+        jetsurf.read(array[:, :, 5::-1], columns=columns)
+    explicit = {role: f"array[:,{index},:]" for role, index in columns.items()}
+    np.testing.assert_array_equal(jetsurf.read(array[:, :, ::-1], columns=explicit).ids, JETS.ids)
     many_features = np.stack([*JETS.columns, *np.ones((13, *JETS.pt.shape))], axis=2)
     np.testing.assert_array_equal(jetsurf.read(many_features, columns=columns).ids, JETS.ids)
 
@@ -186,8 +189,8 @@ ATLAS = {role: f"fjet_clus_{role}" for role in ("pt", "eta", "phi")} | {"label":
 @pytest.mark.parametrize(
     ("name", "columns", "cause"),
     [
-        ("atlas_top.h5", ATLAS, "in MeV"),
-        ("channels_first.npy", {"px": 0, "py": 1, "pz": 2}, r"\(features, slots\)"),
+        ("nano_dy_slim.root", None, "a row is an event"),
+        ("events_delphes_example.root", None, "JetPUPPIAK8.* all hold jets; choose with the `tree` option"),
         ("vds_missing/vds.h5", None, "part1.h5"),
         ("nano_dy_slim.root", {role: f"Jet_{role}" for role in ("pt", "eta", "phi")}, "a row is an event"),
     ],
@@ -205,5 +208,6 @@ def test_files_from_the_field_give_their_jets():
     assert (hls4ml.mask.sum(), hls4ml.cap, len(jobs), jobs.mask.sum()) == (2898, 30, 20, 910)
     deta = jetsurf.read(FIELD / "unflipped.root").deta
     assert (deta.min(), deta.max()) == pytest.approx((-0.8137, 0.8308), abs=1e-4)
-    atlas = jetsurf.read(FIELD / "atlas_top.h5", columns=ATLAS, unit="MeV")
-    assert [x[0, 0] for x in atlas.columns] == pytest.approx([204.524, -0.019442, 0.093275], rel=1e-4)
+    for unit in (None, "MeV"):
+        atlas = jetsurf.read(FIELD / "atlas_top.h5", columns=ATLAS, unit=unit)
+        assert [x[0, 0] for x in atlas.columns] == pytest.approx([204.524, -0.019442, 0.093275], rel=1e-4)

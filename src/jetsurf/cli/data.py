@@ -11,6 +11,7 @@ from jetsurf.base.progress import say
 from jetsurf.cli import options as o
 
 _CLASSES_SHOWN = 10
+_COLUMNS_SHOWN = 40
 
 
 def _range_lines(found: dict[str, Any], quantity: str) -> list[str]:
@@ -20,8 +21,16 @@ def _range_lines(found: dict[str, Any], quantity: str) -> list[str]:
     return [f"{name}: {low:.4g} to {high:.4g}" for name, (low, high) in spans]
 
 
+def _file_line(file: dict[str, Any]) -> str:
+    words = [file["layout"], file["format"], file["collection"], file["unit"] != "GeV" and f"in {file['unit']}"]
+    return f"{file['path']}: {', '.join(filter(None, words))}"
+
+
 def _describe(found: dict[str, Any]) -> str:
-    lines = [f"{file['path']}: {file['layout']}, {file['format']}" for file in found["files"]]
+    lines = list(map(_file_line, found["files"]))
+    if left_out := list(dict.fromkeys(name for file in found["files"] for name in file["left_out"])):
+        more = f", and {len(left_out) - _COLUMNS_SHOWN:,} more, which --json lists" * (len(left_out) > _COLUMNS_SHOWN)
+        lines.append(f"columns left out: {', '.join(left_out[:_COLUMNS_SHOWN])}{more}")
     counts = found["classes"] | ({"(none)": found["unlabelled"]} if found["unlabelled"] else {})
     sizes, cut = found["multiplicity"], found["cap"]
     lines += [

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -10,7 +11,7 @@ Files = Annotated[list[str], Argument(help="Files, folders or globs. NAME=PATH g
 Classes = Annotated[str | None, Option(help="Classes to keep or merge, as in qcd,top or qcd,higgs=Hbb+Hcc.")]
 Columns = Annotated[str | None, Option(help="Your column names by role, as in pt=pf_pt,eta=pf_eta,phi=pf_phi.")]
 Label = Annotated[str | None, Option(help="The class of jets that have none.")]
-Tree = Annotated[str | None, Option(help="The ROOT tree or HDF5 group, if a file has several.")]
+Tree = Annotated[str | None, Option(help="The ROOT tree, HDF5 group or collection of jets, if a file has several.")]
 Unit = Annotated[str | None, Option(help="The unit of the files' momenta: GeV or MeV.")]
 Signal = Annotated[str | None, Option(help="The signal class.")]
 Background = Annotated[str | None, Option(help="The background class.")]
@@ -22,6 +23,8 @@ Tensorboard = Annotated[bool, Option("--tensorboard", help="Also write loss curv
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 TopK = Annotated[int | None, Option(help="Keep only the k likeliest tokens at each step.")]
 WorkerOption = Annotated[str | None, Option(metavar="INDEX/COUNT", help="Do one share of the shards, in a job array.")]
+
+_COMMA = re.compile(r",(?![^\[\]=]*\])")  # but not one within an index, as in pt=x[:,0,:]
 
 
 def _assignment(text: str, option: str) -> tuple[str, str]:
@@ -52,7 +55,7 @@ def reading_options(
         entries = [entry.strip() for entry in classes.split(",") if entry.strip()]
         options["classes"] = dict(_assignment(x, "--classes") if "=" in x[1:] else (x, [x]) for x in entries)
     if columns is not None:
-        options["columns"] = dict(_assignment(entry, "--columns") for entry in columns.split(","))
+        options["columns"] = dict(_assignment(entry, "--columns") for entry in _COMMA.split(columns))
     return options
 
 

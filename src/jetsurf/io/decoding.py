@@ -1,6 +1,6 @@
 """The jets of one file or array: its table, its layout, its unit and its cap."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,43 +9,56 @@ import numpy as np
 
 from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError, reading
-from jetsurf.io.layouts import recognise
-from jetsurf.io.layouts.layout import Arrays, Layout
+from jetsurf.io.layouts import Columns, find_layout
+from jetsurf.io.layouts.layout import EVENT_ID, Arrays, Layout
 from jetsurf.io.stream import check_fits_in_memory
-from jetsurf.io.tables import named_tables, tables_of
-from jetsurf.io.tables.table import Piece, Table
-from jetsurf.io.weights import CARRIED, WEIGHT, as_weights, find_weights, weights_differ
+from jetsurf.io.tables import source_name, tables_of
+from jetsurf.io.tables.events import EVENT_ROW
+from jetsurf.io.tables.table import Piece, Table, one_per_row, rectangular
+from jetsurf.io.weights import CARRIED, find_weights, weights_differ
 from jetsurf.io.writable import Jets
-from jetsurf.jets import caps, units
+from jetsurf.jets import caps, container, units
 from jetsurf.jets.arrange import Ragged, arrange, as_array, common_counts, pad_together
 from jetsurf.jets.classes import parse_labels
 from jetsurf.jets.extras import parse_per_jet
-from jetsurf.jets.identity import Origin
-
-Columns = Mapping[str, str | int | None]
+from jetsurf.jets.identity import Origin, spectrum_ids
 
 HELD_BYTES = 2**28  # a file of JetClass fits
 
 
-def _only_layout(tables: list[Table], path: Path | None, columns: Columns) -> tuple[Table, Layout]:
-    mapping = {role: name for role, name in columns.items() if role != WEIGHT and name is not None}
-    if mapping and len(tables) > 1:
-        wanted = {str(name).split("[")[0] for name in mapping.values()}
-        tables = [table for table in tables if wanted <= set(table.columns)] or tables[:1]
-    found = [(table, layout) for table in tables if (layout := recognise(table, path, mapping))]
-    if not found:
-        raise JetsurfError(
-            f"no known layout has the columns {tables[0].listing()}; map yours to pt, deta and dphi, "
-            "to pt, eta and phi, or to px, py and pz, with the `columns` option"
-        )
-    if len(found) > 1:
-        raise JetsurfError(f"{' and '.join(t.name for t, _ in found)} both hold jets; choose with the `tree` option")
-    return found[0]
+def _widened(array: np.ndarray | Ragged) -> np.ndarray | Ragged:
+    """float16 is for storing: squares overflow it, and sums lose their digits."""
+    if isinstance(array, Ragged):
+        return Ragged(np.asarray(_widened(array.values)), array.counts)
+    return array.astype(np.float32) if array.dtype == np.float16 else array
+
+
+def _event_column(table: Table, layout: Layout) -> str | None:
+    return layout.event or (EVENT_ROW if EVENT_ROW in table.unlisted else None)
+
+
+def _event_ids(name: str, column: Any, pt: np.ndarray) -> np.ndarray:
+    """The event numbers. Rows of events get one from their jets' spectra, so that copies in any file have the same."""
+    rows = parse_per_jet({"event": one_per_row(name, column)}, len(pt))["event"]
+    if name != EVENT_ROW:
+        return rows.astype(np.uint64)
+    sums = np.zeros(rows.max(initial=0) + 1, np.uint64)
+    np.add.at(sums, rows, spectrum_ids(pt))
+    return sums[rows]
+
+
+def with_event_ids(jets: container.Jets) -> container.Jets:
+    """Jets that know no event are each taken as one."""
+    return jets if EVENT_ID in jets.per_jet else jets.replace(per_jet=jets.per_jet | {EVENT_ID: spectrum_ids(jets.pt)})
 
 
 def _arrays(piece: Piece, layout: Layout, first: int) -> tuple[Arrays, np.ndarray | None, np.ndarray | None]:
     """The arrays, each jet's count of rows where they have one per constituent, and its count where stored as lists."""
-    arrays = {name: as_array(column) for name, column in piece.items()}
+    arrays = {name: _widened((rectangular if name in layout.of_jet else as_array)(x)) for name, x in piece.items()}
+    if listed := [name for name in layout.of_jet if isinstance(arrays[name], Ragged)]:
+        raise JetsurfError(
+            f"{listed[0]} holds lists of different lengths, so a row is an event, but no links are named"
+        )
     ragged = {name: array for name, array in arrays.items() if isinstance(array, Ragged)}
     counts = common_counts(ragged, first) if ragged else None
     if (
@@ -71,11 +84,13 @@ class Decoder:
         tree: str | None = None,
         unit: str | None = None,
         held_bytes: float = HELD_BYTES,
+        may_be_empty: bool = False,
     ) -> None:
         self.content, self.columns, self.tree, self.unit = content, columns or {}, tree, unit
-        self.held_bytes = held_bytes
+        self.held_bytes, self.may_be_empty = held_bytes, may_be_empty
+        self._where = f"{name}: " if (name := source_name(content)) else ""
         self._stamp = self._current_stamp()
-        self._surveyed = False
+        self._surveyed = self._is_known_empty = False
         self._cap: int | None = None
         self._weights: dict[str, float | None] = {}
 
@@ -84,12 +99,16 @@ class Decoder:
         """The one table that holds jets, and its layout. Errors in the block name the file."""
         with tables_of(self.content) as tables:
             path = self.content if isinstance(self.content, Path) else None
-            yield _only_layout(named_tables(tables, self.tree), path, self.columns)
+            yield find_layout(tables, path, self.columns, self.tree)
+
+    def has_events(self) -> bool:
+        with self.opened() as (table, layout):
+            return _event_column(table, layout) is not None or EVENT_ID in layout.per_jet
 
     def __iter__(self) -> Iterator[Jets]:
         with self.opened() as (table, layout):
             if not self._surveyed:
-                self._weights = find_weights(table, self.columns, layout.columns)
+                self._weights = find_weights(table, layout)
             stated = table.description.get("cap")
             held = [] if self._surveyed or stated else self._survey(table, layout)
             pieces = (held.pop(0) for _ in range(len(held))) if held else self._decode(table, layout, set())
@@ -128,10 +147,11 @@ class Decoder:
                 held.append(jets)
             else:
                 held.clear()
-        self._cap, width = caps.piled_up_at(histograms.values()), max(widths)
+        if _event_column(table, layout):
+            warn(f"{self._where}A split into training and test jets may part the jets of one event.")
+        self._cap, width = caps.piled_up_at(histograms.values()), max(widths, default=0)
         if self._cap and widths != {self._cap}:
-            where = f"{self.content}: " if isinstance(self.content, Path) else ""
-            warn(f"{where}Jets pile up at {self._cap} constituents, so they are taken as cut there.")
+            warn(f"{self._where}Jets pile up at {self._cap} constituents, so they are taken as cut there.")
         is_fixed = len(widths) == 1 and not table.description  # our own HDF5 is as wide as its longest jet
         if is_fixed and caps.fills(histograms.values(), width):
             self._cap = caps.lowest_cap(self._cap, width)
@@ -141,21 +161,29 @@ class Decoder:
     def _decode(self, table: Table, layout: Layout, widths: set[int]) -> Iterator[Jets]:
         """The pieces, with the cap that their layout states. The lengths of their stored rows go into `widths`."""
         origins = frozenset(Origin(**origin) for origin in table.description.get("origins", ()))
-        first = 0
+        first, unit = 0, self.unit or layout.unit
+        event = _event_column(table, layout)
         names = [*layout.columns, *layout.features.values(), *layout.per_jet.values()]
-        for piece in table.pieces(list(dict.fromkeys([*names, *self._varying_weights()]))):
+        for piece in table.pieces(list(dict.fromkeys([*names, *filter(None, [event]), *self._varying_weights()]))):
             arrays, rows, stored = _arrays({name: piece[name] for name in names}, layout, first)
             with np.errstate(all="ignore"):  # arrange names the jet that holds a bad value
                 raw = layout.decode(arrays)
             features = {name: arrays[column] for name, column in layout.features.items()}
-            columns = arrange(raw.pt, raw.deta, raw.dphi, features, unit=self.unit, first=first, counts=rows)
+            columns = arrange(raw.pt, raw.deta, raw.dphi, features, unit=unit, first=first, counts=rows)
             classes, label = parse_labels(raw.label, () if raw.label is None else raw.classes, len(columns[0]))
             widths.update(raw.pt.shape[1:] if stored is None else np.unique(stored).tolist())
             per_jet = parse_per_jet({name: piece[column] for name, column in layout.per_jet.items()}, len(label))
+            if event:
+                per_jet[EVENT_ID] = _event_ids(event, piece[event], columns[0])
             for name, constant in self._weights.items():
-                weights = as_weights(piece[name]) if constant is None else np.full(len(label), constant)
+                weights = (
+                    one_per_row(name, piece[name]).astype(float) if constant is None else np.full(len(label), constant)
+                )
                 per_jet[CARRIED + name] = weights
             yield Jets.arranged(columns, label, classes, raw.cap, features).replace(per_jet=per_jet, origins=origins)
             first += len(label)
-        if not first:
+        if not (first or self.may_be_empty):
             raise JetsurfError("it holds no jets")
+        if not first and not self._is_known_empty:
+            self._is_known_empty = True
+            warn(f"{self._where}It holds no jets, and is left out.")

@@ -1,5 +1,6 @@
 """What files of jets hold, in one pass."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -10,8 +11,11 @@ from jetsurf.base import maxima
 from jetsurf.base.settings import whole_number
 from jetsurf.io.decoding import Decoder
 from jetsurf.io.inputs import find_inputs
+from jetsurf.io.layouts.layout import Layout
 from jetsurf.io.reading import stream
 from jetsurf.io.stream import report_empty
+from jetsurf.io.tables import source_name
+from jetsurf.io.tables.table import Table
 from jetsurf.jets import Jets
 from jetsurf.jets.classes import UNLABELLED, class_key
 
@@ -48,12 +52,27 @@ def _ranges(jets: Jets) -> Ranges:
     return {name: [float(values.min()), float(values.max())] for name, values in quantities.items() if len(values)}
 
 
+def _left_out(table: Table, layout: Layout) -> list[str]:
+    """The columns that are not read, without those that only count others or are one slot of them."""
+    used = {*layout.columns, *layout.stored, *layout.features.values(), *layout.per_jet.values(), layout.event}
+    stems = {*table.columns, *(re.split(r"[._]", name)[0] for name in table.columns)}
+    implied = re.compile(r"n(.+)|(.+)_(?:size|\d+)")
+    left = [name for name in table.columns if name not in used]
+    return [name for name in left if not ((match := implied.fullmatch(name)) and (match[1] or match[2]) in stems)]
+
+
 def inspect(paths: Sequence[Any], *, cap: int = 40, **options: Any) -> dict[str, Any]:
     """`options` are those of `read`."""
     cap, described = whole_number(cap, "cap", 1), []
     for each in find_inputs(paths):
         with Decoder(each.content, options.get("columns"), options.get("tree")).opened() as (table, layout):
-            described.append({"path": str(each.content), "format": table.format, "layout": layout.name})
+            found: dict[str, Any] = {
+                "format": table.format,
+                "layout": layout.name,
+                "collection": layout.collection or None,
+            }
+            found |= {"unit": options.get("unit") or layout.unit or "GeV", "left_out": _left_out(table, layout)}
+            described.append({"path": source_name(each.content) or "memory", **found})
 
     sizes = np.zeros(maxima.CONSTITUENTS + 1, np.int64)
     totals: Counter[str] = Counter()

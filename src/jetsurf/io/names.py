@@ -1,6 +1,7 @@
 """What the name of a column says, in files of jets and of scores alike."""
 
 import re
+from collections.abc import Collection
 
 from jetsurf.io.tables.table import Table
 
@@ -27,5 +28,6 @@ def atlas_label(table: Table) -> str | None:
     return truth[0] if len(truth) == 1 else None
 
 
-def is_weight_name(name: str) -> bool:
-    return is_called(name, _WEIGHT_NAME)
+def weight_names(names: Collection[str]) -> list[str]:
+    """The columns that are named like event weights. uproot counts a list `weight` in a column `nweight`."""
+    return [name for name in names if is_called(name, _WEIGHT_NAME) and not (name[0] == "n" and name[1:] in names)]

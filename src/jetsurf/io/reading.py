@@ -3,14 +3,18 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from jetsurf.base.errors import JetsurfError
 from jetsurf.io import writable
-from jetsurf.io.decoding import HELD_BYTES, Columns, Decoder
+from jetsurf.io.decoding import HELD_BYTES, Decoder, with_event_ids
 from jetsurf.io.inputs import find_inputs
+from jetsurf.io.layouts import Columns
+from jetsurf.io.layouts.layout import EVENT_ID
 from jetsurf.io.stream import JetStream
 from jetsurf.io.weights import without_weights
 from jetsurf.jets import Jets, class_index
@@ -70,21 +74,32 @@ def _select(pieces: Iterator[Jets], classes: Classes) -> Iterator[Jets]:
         _check_joined(text, merge_classes(seen))
 
 
+def _has_events(pieces: Iterable[Jets]) -> bool:
+    return pieces.has_events() if isinstance(pieces, Decoder) else any(EVENT_ID in x.per_jet for x in islice(pieces, 1))
+
+
 def _stream(
     sources: Sequence[Any], label: str | None, classes: Classes | None, unit: str | None, **decoding: Any
 ) -> JetStream:
     check_unit(unit)
+    found = find_inputs(sources)
+    decoding |= {"unit": unit, "may_be_empty": len(found) > 1}
 
     def pieces_of(content: Any) -> Iterable[Jets]:
         if isinstance(content, Jets):
             return JetStream.of(content)
-        return content if isinstance(content, JetStream) else Decoder(content, unit=unit, **decoding)
+        return content if isinstance(content, JetStream) else Decoder(content, **decoding)
 
-    inputs = [(pieces_of(each.content), each.given_class) for each in find_inputs(sources)]
+    inputs = [(pieces_of(each.content), each.given_class) for each in found]
+
+    @cache
+    def needs_event_ids() -> bool:
+        """A column that only some jets have is left out, and without this one a split would part an event's jets."""
+        return len(inputs) > 1 and any(_has_events(own_pieces) for own_pieces, _ in inputs)
 
     def pieces() -> Iterator[Jets]:
         for own_pieces, given_class in inputs:
-            for jets in own_pieces:
+            for jets in map(with_event_ids, own_pieces) if needs_event_ids() else own_pieces:
                 if given_class is not None:
                     yield _with_class(jets, given_class, True)
                 else:
@@ -125,7 +140,8 @@ def read(
         label: the class of jets that have none.
         classes: the classes to keep, or a mapping such as `{"higgs": ["Hbb", "Hcc"], "qcd": "qcd"}`.
         columns: your own column names by role, such as `{"pt": "pf_pt", "eta": "pf_eta", "phi": "pf_phi"}`.
-        tree: the ROOT tree or HDF5 group, where a file has several with jets.
+            A name may be a field of records, `pf.pt`, or have an index, `pf[0]`.
+        tree: the ROOT tree, HDF5 group or collection, such as `FatJet`, where a file has several with jets.
         unit: of the momenta in files and arrays, "GeV" or "MeV". Without it, what cannot be GeV is refused.
     """
     held_bytes = math.inf if classes is None else HELD_BYTES  # jets that are all kept need not be read twice

@@ -10,7 +10,7 @@ from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.rows import has_two_whole_values
 from jetsurf.io.layouts.layout import numbered_label, one_hot_label
-from jetsurf.io.names import atlas_label, is_called, is_weight_name, plain_name
+from jetsurf.io.names import atlas_label, is_called, plain_name, weight_names
 from jetsurf.io.tables.events import by_jet
 from jetsurf.io.tables.parts import find_parts, with_parts
 from jetsurf.io.tables.table import SOLE_ARRAY, Table, dimensions, rectangular
@@ -159,7 +159,7 @@ class Columns:
 
 
 def _names_another_quantity(name: str) -> bool:
-    return is_weight_name(name) or is_called(name, _ROW_NUMBER_NAME) or is_called(name, _OTHER_QUANTITY_NAME)
+    return bool(weight_names([name])) or is_called(name, _ROW_NUMBER_NAME) or is_called(name, _OTHER_QUANTITY_NAME)
 
 
 def possible_labels(columns: Columns, used: Sequence[str]) -> list[str]:
@@ -313,7 +313,7 @@ def refuse_event_weights(columns: Columns, used: Sequence[str], labels: Labels |
             return len(values) == 1
         return all(len(np.unique(columns[name][labels.index == index])) < 2 for index in range(len(labels.classes)))
 
-    for name in filter(is_weight_name, columns.names):
+    for name in weight_names(columns.names):
         if name not in used and not (is_constant(name) or columns.holds_lists(name)):
             raise JetsurfError(
                 f"{name} looks like event weights, which curves cannot use yet; drop it to count every jet once"

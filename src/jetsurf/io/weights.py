@@ -1,28 +1,20 @@
 """Event weights. Jets count equally, so weights that differ within a class must not be dropped unasked."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from jetsurf.base.errors import JetsurfError
-from jetsurf.io.names import is_weight_name
-from jetsurf.io.tables.table import Table, rectangular
+from jetsurf.io.layouts.layout import Layout
+from jetsurf.io.names import weight_names
+from jetsurf.io.tables.table import Table, one_per_row
 from jetsurf.jets import Jets
 from jetsurf.jets.classes import class_key
 
-WEIGHT = "weight"  # its role in the `columns` option
 # Until jets have their final classes, weights travel in `per_jet`, under this and their column's name.
 CARRIED = "weights in "
 _ROUNDING = 1e-6  # of one constant, saved in float32 and in float64
-
-
-def as_weights(column: Any) -> np.ndarray:
-    values = rectangular(column)
-    if not isinstance(values, np.ndarray) or values.size != len(values):
-        raise JetsurfError("event weights must be one number per jet")
-    return values.astype(float).ravel()
 
 
 def _some_values(table: Table, name: str) -> list[float]:
@@ -30,24 +22,17 @@ def _some_values(table: Table, name: str) -> list[float]:
     seen: set[float] = set()
     with suppress(JetsurfError, TypeError, ValueError):  # not a column of numbers
         for piece in table.pieces([name]):
-            seen.update(np.unique(as_weights(piece[name]))[:2].tolist())
+            seen.update(np.unique(one_per_row(name, piece[name]).astype(float))[:2].tolist())
             if len(seen) > 1:
                 break
     return list(seen)
 
 
-def find_weights(
-    table: Table, columns: Mapping[str, str | int | None], used: Collection[str]
-) -> dict[str, float | None]:
-    """The table's columns of event weights, each with its value if it is constant. Those `used` are none."""
-    if WEIGHT not in columns:
-        usual = [name for name in table.columns if is_weight_name(name) and name not in used]
-        names = [] if table.description else usual
-    elif (given := str(columns[WEIGHT])).lower() == "none":
-        names = []
-    else:
-        table.check_has(given)
-        names = [given]
+def find_weights(table: Table, layout: Layout) -> dict[str, float | None]:
+    """The table's columns of event weights, each with its value if it is constant."""
+    used = {*layout.columns, *layout.stored}
+    usual = [] if table.description else [name for name in weight_names(table.columns) if name not in used]
+    names = usual if layout.weights is None else layout.weights
     found = {name: _some_values(table, name) for name in names}
     return {name: values[0] if len(values) == 1 else None for name, values in found.items() if values}
 

@@ -1,94 +1,161 @@
-"""One column per quantity: JetClass, JetClass-II, plain names, or a user's own through a mapping."""
+"""One column per quantity: JetClass, JetClass-II, plain names, a `Naming`, or a user's own through a mapping."""
 
-import re
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from jetsurf.base.errors import JetsurfError
-from jetsurf.base.settings import check_names
-from jetsurf.io.layouts.layout import PROBED_JETS, Arrays, Decoded, Layout, about_axis, from_momenta, one_hot_label
-from jetsurf.io.tables.table import SOLE_ARRAY, Table
+from jetsurf.io.layouts.layout import (
+    PROBED_JETS,
+    Arrays,
+    Decoded,
+    Layout,
+    about_axis,
+    from_momenta,
+    numbered_label,
+    one_hot_label,
+)
+from jetsurf.io.layouts.roles import (
+    EVENT,
+    LINK_ROLES,
+    PARTICLE_ROLES,
+    WEIGHT,
+    Naming,
+    Roles,
+    coordinate_sets,
+    self_named,
+)
+from jetsurf.io.tables.events import Links, by_jet
+from jetsurf.io.tables.parts import find_parts, with_parts
+from jetsurf.io.tables.table import Piece, Table, dimensions, one_per_row
 from jetsurf.jets.arrange import check_constituents, pad_together
 
-_PARTICLE_ROLES = ("pt", "deta", "dphi", "eta", "phi", "px", "py", "pz", "mask")
-ROLES = (*_PARTICLE_ROLES, "jet_eta", "jet_phi", "label")
-_ENOUGH: tuple[tuple[str, ...], ...] = (
-    ("pt", "deta", "dphi"),
-    ("px", "py", "deta", "dphi"),
-    ("pt", "eta", "phi"),
-    ("px", "py", "pz"),
-)
 _JETCLASS_II_QCD = range(161, 188)
+_AXIS = ("jet_eta", "jet_phi")
 _FOUR_MOMENTUM = 4
 _MOST_UNSORTED = 0.25
-
-Place = tuple[str, int | None]  # a column, and an index into its last axis
-
-
-def _place(table: Table, given: str | int) -> Place:
-    if isinstance(given, int) or (given.isdigit() and given not in table.columns):
-        given = f"{SOLE_ARRAY}[{given}]"
-    indexed = None if given in table.columns else re.fullmatch(r"(.+)\[(\d+)\]", given)
-    place = (indexed[1], int(indexed[2])) if indexed else (given, None)
-    table.check_has(place[0])
-    return place
+_MEV_FROM = 4000  # a median scalar pT that is too hard for jets in GeV, and too soft for jets in MeV
 
 
-def by_names(table: Table, path: Path | None, mapping: Mapping[str, str | int] | None = None) -> Layout | None:
-    mapping = mapping or {}
-    check_names(mapping, (*ROLES, "weight"), "column role")
-    places: dict[str, Place] = {
-        role: (name, None) for role in ROLES for name in (role, f"part_{role}") if name in table.columns
-    }
-    places |= {role: _place(table, given) for role, given in mapping.items()}
-    options = [roles for roles in _ENOUGH if set(roles) <= set(places)]
-    if not options:
-        return None
-    constituent_roles = max(options, key=lambda roles: len(set(roles) & set(mapping)))
-    is_jetclass = "deta" in constituent_roles and places["deta"][0] == "part_deta"
+def by_names(stored: Table, naming: Naming, mapping: Mapping[str, str | None]) -> tuple[Table, Layout]:
+    """The table with a row per jet, and its layout. The user's `mapping` overrides the `naming`."""
+    merged = {**self_named(stored.columns), **naming.roles, **mapping}
+    places = {role: name for role, name in merged.items() if name}
+    if not (usable := coordinate_sets(places)):
+        raise JetsurfError("the `columns` option takes away a coordinate that the constituents need")
+    coordinates = max(usable, key=lambda roles: [len(set(roles) & set(given)) for given in (mapping, naming.roles)])
+    if "pileup_weight" in naming.roles and places.get("pileup_weight") not in (None, *stored.columns):
+        raise JetsurfError(f"it lacks {places['pileup_weight']}; to go without, add pileup_weight=none to `columns`")
+    table = with_parts(stored, places.values())
+    places |= _along_features(stored, table, places, coordinates)
+    table = _with_a_row_per_jet(with_parts(table, places.values()), places, coordinates[0])
+
+    is_jetclass = "deta" in coordinates and places["deta"] == "part_deta"
     flipped = is_jetclass and _is_flipped(table, places)
     if flipped and "jet_eta" not in places and "pz" in places:
-        constituent_roles += ("pz",)
-    roles = [role for role in (*constituent_roles, "mask", "jet_eta", "jet_phi", "label") if role in places]
-    flags = [] if "label" in places else [name for name in table.columns if name.startswith("label_")]
-    numbered = not flags and "label" not in places and "jet_label" in table.columns
+        coordinates += ("pz",)
+    others = ("mask", "pileup_weight", *_AXIS, "label")
+    roles = [role for role in (*coordinates, *others) if role in places]
+    flags = [] if "label" in merged else [name for name in table.columns if name.startswith("label_")]
+    numbered = not flags and "label" not in merged and "jet_label" in table.columns
+    classes = table.class_names.get(places.get("label", ""), () if "label" in mapping else naming.classes)
 
-    def decode(piece: Arrays) -> Decoded:
-        values = {role: _take(piece, places[role]) for role in roles}
-        check_constituents({role: values[role] for role in roles if role in _PARTICLE_ROLES})
-        name, index = places[constituent_roles[0]]
-        if index is not None:
-            _check_features_last(name, piece[name].shape, _pt({role: x[:PROBED_JETS] for role, x in values.items()}))
-        constituents = _constituents(values, flipped)
+    def labels(piece: Arrays) -> tuple[np.ndarray | None, Sequence[str]]:
         if flags:
-            label = one_hot_label({name: piece[name] for name in flags})
-            return Decoded(*constituents, label, [name.removeprefix("label_") for name in flags])
+            return one_hot_label({name: piece[name] for name in flags}), [x.removeprefix("label_") for x in flags]
         if numbered:
             number = piece["jet_label"].astype(np.int64)
-            return Decoded(*constituents, np.where(np.isin(number, _JETCLASS_II_QCD), "qcd", number.astype(str)))
-        return Decoded(*constituents, values.get("label"))
+            return np.where(np.isin(number, _JETCLASS_II_QCD), "qcd", number.astype(str)), ()
+        return numbered_label(places["label"], piece[places["label"]], classes) if "label" in places else (None, ())
 
-    columns = dict.fromkeys([*(places[role][0] for role in roles), *flags, *["jet_label"] * numbered])
-    layout = Layout(
-        "JetClass-II" if numbered else "JetClass" if is_jetclass else "named columns", list(columns), decode
+    def decode(piece: Arrays) -> Decoded:
+        values = {role: piece[places[role]] for role in roles if role in PARTICLE_ROLES}
+        check_constituents(values)
+        values |= {role: one_per_row(places[role], piece[places[role]]) for role in _AXIS if role in places}
+        return Decoded(*_constituents(values, flipped), *labels(piece))
+
+    columns = list(dict.fromkeys([*(places[role] for role in roles), *flags, *["jet_label"] * numbered]))
+    name = "JetClass-II" if numbered else "JetClass" if is_jetclass else naming.layout
+    layout = Layout(name, columns, decode, collection=naming.collection, event=places.get(EVENT))
+    layout.weights = [places[WEIGHT]] if WEIGHT in places else None
+    layout.of_jet = [places[role] for role in roles if role not in PARTICLE_ROLES]
+    named = [*columns, *(places[role] for role in LINK_ROLES if role in places)]
+    layout.stored = [part.column for each in named for part in find_parts(stored, each)]
+    if "deta" in roles and "pz" not in roles:
+        layout.per_constituent = [places[role] for role in roles if role in PARTICLE_ROLES]
+        layout.repeated = [places["jet_eta"]] if flipped and "jet_eta" in roles else []
+    if naming.usually_mev and _is_in_mev(table, {role: places[role] for role in roles if role in PARTICLE_ROLES}):
+        layout.unit = "MeV"
+    return table, layout
+
+
+def _with_a_row_per_jet(table: Table, places: Roles, leading_role: str) -> Table:
+    """Rows are events where links are named, or where the constituents are lists of lists."""
+    links = Links(*map(places.get, LINK_ROLES))
+    jet_column = places.get("jet_eta") if links.jet_index else links.constituent_index
+    if not links.columns:
+        first = table.peek(jet_column := places[leading_role])
+        if first is None or (isinstance(first, np.ndarray) and first.dtype != object) or dimensions(first) != 3:
+            return table
+    if jet_column is None:
+        raise JetsurfError("links need constituent_index, or jet_index with jet_eta and jet_phi, in `columns`")
+    return by_jet(table, jet_column, [places[role] for role in PARTICLE_ROLES if role in places], links)
+
+
+def _first_values(table: Table, places: Roles) -> Arrays | None:
+    piece = next(table.first_rows_then_all(list(dict.fromkeys(places.values()))), None)
+    return None if piece is None else _particle_values(piece, places)
+
+
+def _particle_values(piece: Piece, places: Roles) -> Arrays:
+    arrays = pad_together(piece)
+    values = {role: arrays[name] for role, name in places.items()}
+    check_constituents({role: x for role, x in values.items() if role in PARTICLE_ROLES})
+    return _masked(values)
+
+
+def _is_in_mev(table: Table, places: Roles) -> bool:
+    """ATLAS stores MeV, but its layouts are also copied by those who work in GeV."""
+    values = _first_values(table, places)
+    scalar_pt = np.zeros(0) if values is None else _pt(values).sum(axis=1, dtype=float)
+    return bool(np.count_nonzero(scalar_pt > _MEV_FROM) > np.count_nonzero(scalar_pt) / 2)
+
+
+def _along_features(stored: Table, table: Table, places: Roles, coordinates: Sequence[str]) -> Roles:
+    """Where an array is (jets, features, slots), the roles whose lone index then is into its middle axis.
+
+    An array may have more features than slots. Only jets in falling pT show which axis is which.
+    """
+    parts = {role: find_parts(stored, places[role])[0] for role in PARTICLE_ROLES if role in places}
+    array = parts[coordinates[0]].column
+    lone = {role: part.index[0] for role, part in parts.items() if part.column == array and len(part.index) == 1}
+    indexed = {role: index for role, index in lone.items() if isinstance(index, int)}
+    first = table.peek(array) if set(coordinates) <= set(indexed) else None
+    if not isinstance(first, np.ndarray) or first.ndim != 3 or first.shape[2] <= max(first.shape[1], _FOUR_MOMENTUM):
+        return {}
+
+    def is_sorted(axis: int) -> bool:
+        if not all(-first.shape[axis] <= k < first.shape[axis] for k in indexed.values()):
+            return False
+        pt = _pt(_masked({role: first[:PROBED_JETS].take(k, axis) for role, k in indexed.items()}))
+        unsorted = (np.diff(pt, axis=1, append=0) > 0).any(axis=1)
+        return bool(unsorted.sum() <= _MOST_UNSORTED * pt.any(axis=1).sum())
+
+    if is_sorted(2):
+        return {}
+    if is_sorted(1):
+        return {role: f"{array}[:,{index},:]" for role, index in indexed.items()}
+    raise JetsurfError(
+        f"{array} has the shape {first.shape[1:]} per jet, which may be (features, slots); "
+        f"say which axis an index is for, as in {array}[:,0,:] or {array}[:,:,0]"
     )
-    if "deta" in roles and "pz" not in roles and all(places[role][1] is None for role in roles):
-        layout.per_constituent = [places[role][0] for role in roles if role in _PARTICLE_ROLES]
-        layout.repeated = [places["jet_eta"][0]] if flipped and "jet_eta" in roles else []
-    return layout
-
-
-def _take(piece: Arrays, place: Place) -> np.ndarray:
-    name, index = place
-    if index is not None and (piece[name].ndim < 2 or index >= piece[name].shape[-1]):
-        raise JetsurfError(f"{name} has the shape {piece[name].shape[1:]} per jet, so it has no entry {index}")
-    return piece[name] if index is None else piece[name][..., index]
 
 
 def _pt(values: Arrays) -> np.ndarray:
-    return values["pt"] if "pt" in values else np.sqrt(values["px"] ** 2 + values["py"] ** 2)
+    if "pt" in values:
+        return values["pt"]
+    px, py = (x.astype(np.result_type(x, np.float32), copy=False) for x in (values["px"], values["py"]))
+    return np.sqrt(px**2 + py**2)
 
 
 def _side(values: Arrays) -> np.ndarray:
@@ -96,7 +163,7 @@ def _side(values: Arrays) -> np.ndarray:
     return values["jet_eta"] if "jet_eta" in values else values["pz"].sum(axis=1)
 
 
-def _is_flipped(table: Table, places: Mapping[str, Place]) -> bool:
+def _is_flipped(table: Table, places: Roles) -> bool:
     """JetClass multiplies Δη by the sign of the jet's η, and files that copy its names may not.
 
     If it was, Δη falls with the constituents' own η in jets at negative η. Without pz to tell, JetClass's way holds.
@@ -104,17 +171,13 @@ def _is_flipped(table: Table, places: Mapping[str, Place]) -> bool:
     if "pz" not in places or table.description:
         return True
     if axis := places.get("jet_eta"):  # one short column may spare a search through all
-        sides = (_take(pad_together(piece), axis) for piece in table.first_rows_then_all([axis[0]]))
+        sides = (pad_together(piece)[axis] for piece in table.first_rows_then_all([axis]))
         if not any((side < 0).any() for side in sides):
             return True
-    roles = [role for role in ("pt", "px", "py", "pz", "deta", "mask", "jet_eta") if role in places]
-    names = list(dict.fromkeys(places[role][0] for role in roles))
-    for piece in table.first_rows_then_all(names):
-        arrays = pad_together(piece)
-        values = {role: _take(arrays, places[role]) for role in roles}
-        check_constituents({role: x for role, x in values.items() if role in _PARTICLE_ROLES})
+    needed = {role: places[role] for role in ("pt", "px", "py", "pz", "deta", "mask", "jet_eta") if role in places}
+    for piece in table.first_rows_then_all(list(dict.fromkeys(needed.values()))):
+        values = _particle_values(piece, needed)
         with np.errstate(all="ignore"):
-            values = _masked(values)
             backward = np.flatnonzero(_side(values) < 0)[:PROBED_JETS]
             values = {role: x[backward] for role, x in values.items()}
             pt = _pt(values)
@@ -125,25 +188,18 @@ def _is_flipped(table: Table, places: Mapping[str, Place]) -> bool:
     return True
 
 
-def _check_features_last(name: str, shape: tuple[int, ...], pt: np.ndarray) -> None:
-    """An array may have more features than slots, but then only jets in falling pT show which axis is which."""
-    if shape[2] > max(shape[1], _FOUR_MOMENTUM) and (np.diff(pt, axis=1) > 0).any(axis=1).mean() > _MOST_UNSORTED:
-        raise JetsurfError(
-            f"{name} has the shape {shape[1:]} per jet, which looks like (features, slots); "
-            "an index picks from the last axis, so transpose it to (jets, slots, features)"
-        )
-
-
 def _masked(values: Arrays) -> Arrays:
     if "mask" not in values:
         return values
     present = values["mask"] != 0
-    return {role: np.where(present, x, 0) if role in _PARTICLE_ROLES else x for role, x in values.items()}
+    return {role: np.where(present, x, 0) if role in PARTICLE_ROLES else x for role, x in values.items()}
 
 
 def _constituents(values: Arrays, flipped: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     values = _masked(values)
-    axis = (values["jet_eta"], values["jet_phi"]) if {"jet_eta", "jet_phi"} <= set(values) else None
+    if "pileup_weight" in values:
+        values |= {role: values[role] * values["pileup_weight"] for role in ("pt", "px", "py", "pz") if role in values}
+    axis = (values["jet_eta"], values["jet_phi"]) if set(_AXIS) <= set(values) else None
     if "eta" in values:
         return about_axis(values["pt"], values["eta"], values["phi"], axis)
     if "deta" not in values:

@@ -11,6 +11,8 @@ from jetsurf.jets.classes import UNLABELLED
 
 Arrays = dict[str, np.ndarray]
 
+EVENT_ID = "event_id"  # in `Jets.per_jet`: what the jets of one event share, and splits cut on
+
 PROBED_JETS = 256  # enough to tell what a file's columns mean
 _WIDEST_JET = 2  # ΔR
 _STRAY_PT = 0.1  # the share of a jet's pT that may lie further out
@@ -41,6 +43,12 @@ class Layout:
     # The columns that become `Jets.features` and `Jets.per_jet`, by their names there.
     features: Mapping[str, str] = field(default_factory=dict)
     per_jet: Mapping[str, str] = field(default_factory=dict)
+    of_jet: Sequence[str] = ()  # the columns that are not the constituents', even where they hold lists
+    stored: Sequence[str] = ()  # the file's columns that `columns` and the links are made of
+    collection: str = ""
+    unit: str | None = None
+    weights: Sequence[str] | None = None  # the columns of event weights, unless their names are to tell
+    event: str | None = None  # the column of a number that the jets of one event share
 
 
 def one_hot_label(flags: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -82,7 +90,7 @@ def _check_collimated(pt: np.ndarray, deta: np.ndarray, dphi: np.ndarray) -> Non
     if spread_out > max(_STRAY_ROWS * np.count_nonzero(np.count_nonzero(pt, axis=1) > 1), 2):
         raise JetsurfError(
             f"its rows have much of their pT beyond ΔR = {_WIDEST_JET} from their axis, so a row is an event, or the "
-            "angles are not η and φ; jetsurf needs a row per jet, with that jet's constituents"
+            "angles are not η and φ; name one jet's constituents, or their links to jets, in the `columns` option"
         )
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from jetsurf.io.layouts.columns import ROLES
 from jetsurf.io.layouts.layout import Layout
+from jetsurf.io.layouts.roles import SELF_NAMED
 from jetsurf.io.tables.table import Table
 
-_TAKEN = {f"{prefix}_{name}" for prefix in ("part", "jet") for name in (*ROLES, "energy", "nparticles")}
+_TAKEN = {f"{prefix}_{name}" for prefix in ("part", "jet") for name in (*SELF_NAMED, "energy", "nparticles")}
 
 
 def stored_names(prefix: str, names: Iterable[str]) -> dict[str, str]:

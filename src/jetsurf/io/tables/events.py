@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jetsurf.base.errors import JetsurfError
-from jetsurf.io.tables.table import Piece, Table, as_awkward, dimensions, rectangular
+from jetsurf.io.tables.table import Piece, Table, as_awkward, dimensions, one_per_row
 from jetsurf.jets.arrange import Ragged, as_array
 
 EVENT_ROW = "row of the event"  # a further column: which of its piece's events a jet is from
@@ -124,10 +124,7 @@ def _per_jet(name: str, column: Any, jets: np.ndarray) -> Any:
         return _list_per_jet(name, column, jets)
     if dimensions(column) == 2 and np.array_equal((lists := _lists(name, column)).counts, jets):
         return lists.values
-    values = rectangular(column)
-    if not isinstance(values, np.ndarray) or values.size != len(jets):
-        raise JetsurfError(f"{name} holds neither a value for each jet nor one for each event")
-    return np.repeat(values.ravel(), jets)
+    return np.repeat(one_per_row(name, column), jets)
 
 
 def by_jet(table: Table, jet_column: str, constituents: Collection[str] = (), links: Links | None = None) -> Table:
@@ -147,4 +144,6 @@ def by_jet(table: Table, jet_column: str, constituents: Collection[str] = (), li
 
         return pieces
 
-    return replace(table, pieces=through(table.pieces), first_rows=through(table.first_rows))
+    return replace(
+        table, pieces=through(table.pieces), first_rows=through(table.first_rows), unlisted=[*table.unlisted, EVENT_ROW]
+    )

@@ -54,7 +54,8 @@ def _unnest(column: pa.Array, fields: Fields) -> tuple[pa.Array, list[np.ndarray
 def _piece(columns: dict[str, tuple[pa.Array, list[np.ndarray]]]) -> Piece:
     """Entries that all lists of real numbers lack alike are padding. Any other missing number is NaN."""
     lists = [x for x, lengths in columns.values() if lengths and (x.null_count or pa.types.is_floating(x.type))]
-    is_padded = any(x.null_count for x in lists) and all(x.is_null().equals(lists[0].is_null()) for x in lists)
+    gaps = [x.is_null() for x in lists if x.null_count]
+    is_padded = all(x.is_null().equals(gap) for gap in gaps for x in lists if len(x) == len(gap))
     piece: dict[str, Any] = {}
     for name, (values, lengths) in columns.items():
         if values.null_count and lengths and is_padded:

@@ -82,7 +82,7 @@ def _joined(parts: Sequence[Part], piece: Piece) -> Any:
 
 def with_parts(table: Table, names: Iterable[str]) -> Table:
     """The table, which then also gives these columns."""
-    made = {name: find_parts(table, name) for name in names if name not in table.columns}
+    made = {name: find_parts(table, name) for name in names if name not in (*table.columns, *table.unlisted)}
     for name, parts in made.items():
         if not parts:
             raise JetsurfError(f"no column {name!r}; it has {table.listing()}")

@@ -49,10 +49,6 @@ class Table:
         """The first rows of a column, or None if it has none."""
         return next((piece[name] for piece in self.first_rows_then_all([name])), None)
 
-    def check_has(self, name: str) -> None:
-        if name not in self.columns and name not in self.unlisted:
-            raise JetsurfError(f"no column {name!r}; it has {self.listing()}")
-
     def listing(self) -> str:
         return ", ".join(self.columns[:12]) + (", ..." if len(self.columns) > 12 else "")
 
@@ -95,6 +91,14 @@ def rectangular(column: Any) -> np.ndarray | Ragged:
     if isinstance(array, Ragged) and len(array.counts) and (array.counts == array.counts[0]).all():
         return array.values.reshape(len(array.counts), array.counts[0])
     return array
+
+
+def one_per_row(name: str, column: Any) -> np.ndarray:
+    """Also from lists that each hold one value."""
+    values = rectangular(column)
+    if not isinstance(values, np.ndarray) or values.size != len(values):
+        raise JetsurfError(f"{name} must hold one value for each jet, or for each event")
+    return values.ravel()
 
 
 def dump_description(description: Mapping[str, Any]) -> str:
