@@ -235,3 +235,13 @@ def test_the_published_tagger_with_its_test_files_in_either_order():
     assert found.may_see_more == ["constituents beyond the leading 40", "the jet's η"]
     with pytest.raises(JetsurfError, match="do not follow"):
         scores_of(test, shuffled(pd.read_parquet(scores)["score"].to_numpy(), 0, 3000), data=train)
+
+
+@pytest.mark.parametrize("ending", ["csv", "npz", "parquet"])
+def test_the_files_of_jetsurf_score_are_matched_by_id(command, model_folder, trained, folder, tmp_path, ending):
+    concatenate([Jets([[0.0]], [[0.0]], [[0.0]], "top"), MIXED]).write(tmp_path / "jets.parquet")
+    options = "--signal", "qcd", "--background", "top", "--out", tmp_path / f"scores.{ending}"
+    command("score", model_folder("tagger"), tmp_path / "jets.parquet", *options)
+    found = scores_of(folder, tmp_path / f"scores.{ending}")
+    np.testing.assert_allclose(found.scores[1], trained("tagger").score(QCD, "top", "qcd"), atol=1e-4)
+    assert found.may_see_more == []

@@ -124,8 +124,8 @@ def is_first(points: np.ndarray) -> np.ndarray:
     return first
 
 
-def count_copies(ids: np.ndarray, points: np.ndarray, others: Iterable[Jets]) -> int:
-    """How many jets, given by their ids and `telling_signatures`, are among `others`, or are turned copies of them.
+def are_copies(ids: np.ndarray, points: np.ndarray, others: Iterable[Jets]) -> np.ndarray:
+    """Which jets, given by their ids and `telling_signatures`, are among `others`, or are turned copies of them.
 
     Among many jets, some are near each other by chance. Far more are then within three times that distance.
     """
@@ -139,7 +139,7 @@ def count_copies(ids: np.ndarray, points: np.ndarray, others: Iterable[Jets]) ->
             np.minimum.at(distance, telling[nearest[gaps < np.inf]], gaps[gaps < np.inf])
     near = distance <= _NEAR
     beyond_chance = np.count_nonzero(near) > _INNER_BY_CHANCE * np.count_nonzero(np.isfinite(distance) & ~near)
-    return int(np.count_nonzero(same[which] | (near & beyond_chance)))
+    return same[which] | (near & beyond_chance)
 
 
 def _rest_frame_signatures(jets: Jets) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError
-from jetsurf.io.copies import count_copies, is_first, telling_signatures
+from jetsurf.io.copies import are_copies, is_first, telling_signatures
 from jetsurf.io.inputs import Input, find_inputs
 from jetsurf.io.reading import stream
 from jetsurf.io.stream import JetStream, only_classes
@@ -97,10 +97,10 @@ class GivenTest:
         role = np.full(len(file), UNLABELLED, np.int8)
         role[selected] = roles
 
-        several = described[-1] > 1  # jets of one constituent are equal by chance
-        if copies := count_copies(cut_ids[several], points[several], training.leading(leading)):
+        copies = are_copies(cut_ids, points, training.leading(leading))
+        if copies[described[-1] > 1].any():  # jets of one constituent are equal by chance
             raise JetsurfError(
-                f"{copies:,} of the {len(points):,} test jets are also training jets, or their mirror images or "
+                f"{copies.sum():,} of the {len(points):,} test jets are also training jets, or their mirror images or "
                 "rotations; give each jet to only one of `data` and `test`"
             )
         firsts = is_first(np.column_stack([role[filled_rows], points]))
