@@ -88,6 +88,7 @@ def test_score_files_as_users_save_them(folder, tmp_path):
     mixing = np.random.default_rng(0).permutation(4000)
     ids = np.concatenate([QCD.ids, TOP.ids])
     pd.DataFrame({"score": both, "jet_id": ids}).iloc[mixing].to_parquet(tmp_path / "ids.parquet", index=False)
+    pd.DataFrame({"score": both, "jet_id": ids.view(np.int64)}).iloc[mixing].to_csv(tmp_path / "ids.csv")
     pd.DataFrame({"score": both, "jet_id": 6, "label": is_top}).to_parquet(tmp_path / "quality.parquet")
     for name, label, jets in (("TTBar", "Tbqq", TOP), ("ZJets", "QCD", QCD), ("HToBB", "Hbb", QCD[:50])):
         logits = {"Tbqq": hardness(jets) - 500, "QCD": np.full(len(jets), -500.0), "Hbb": np.zeros(len(jets))}
@@ -95,7 +96,7 @@ def test_score_files_as_users_save_them(folder, tmp_path):
             file["Events"] = {f"score_label_{x}": values for x, values in logits.items()} | {
                 f"label_{x}": np.full(len(jets), x == label) for x in logits
             }
-    files = ["*_scores.npy", "y_*.npy", "sides.npz", "ids.parquet", "quality.parquet", "pred_*.root"]
+    files = ["*_scores.npy", "y_*.npy", "sides.npz", "ids.parquet", "ids.csv", "quality.parquet", "pred_*.root"]
     taggers = {name: tmp_path / name for name in files}
     taggers["roles"] = [tmp_path / "bkg.npy", tmp_path / "sig.npy"]
     taggers["column"] = {"path": tmp_path / "two.csv", "score": "b"}

@@ -58,8 +58,10 @@ def study(
         list[str] | None,
         Option(metavar="0.3,0.5", help="The signal efficiencies to quote.  [default: 0.3,0.5,0.8 for limit, else 0.5]"),
     ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="List the stages and what each needs, and run none.")] = False,
-    reuse: Annotated[list[Path] | None, Option(help="Another study's folder, to copy finished stages from.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the stages and their times, and run none.")] = False,
+    reuse: Annotated[
+        list[Path] | None, Option(metavar="FOLDER", help="Another study's folder, to copy finished stages from.")
+    ] = None,
     signal: o.Signal = None,
     background: o.Background = None,
     seed: o.Seed = None,
@@ -73,7 +75,7 @@ def study(
     tensorboard: o.Tensorboard = False,
 ) -> None:
     """Run a whole study, and write its report."""
-    from jetsurf.workflow import plan, run_study
+    from jetsurf.workflow import describe_plan, run_study
 
     settings: dict[str, Any] = {"preset": preset, "signal": signal, "background": background, "seed": seed}
     settings |= {"parts": parts, "scans": scans, "jet_pt": jet_pt, "jet_mass": jet_mass}
@@ -82,11 +84,7 @@ def study(
     settings |= o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS)
     paths = [*(data or ()), *(more or ())]
     if dry_run:
-        stages = plan(name, paths or None, **settings)
-        numbers = {stage.id: str(number) for number, stage in enumerate(stages, 1)}
-        for stage in stages:
-            needs = f" (after {', '.join(numbers[each] for each in stage.needs)})" if stage.needs else ""
-            print(f"{numbers[stage.id]:>3}. {stage.title}{needs}")
+        print(describe_plan(name, paths or None, out, settings, device, reuse or ()))
     else:
         _conclude(run_study(name, paths or None, out, settings, device, tensorboard, reuse or ()), out)
 

@@ -21,9 +21,10 @@ def _by_id(given: ScoreRows, rows: Rows) -> np.ndarray | None:
     """None if the ids are not jetsurf's, as an experiment's own column of that name is not."""
     if given.ids is None:
         return None
+    wanted = (rows.ids.view(np.int64) if given.ids.min() < 0 else rows.ids).astype(given.ids.dtype)
     order = np.argsort(given.ids)
-    found = order[np.searchsorted(given.ids, rows.ids, sorter=order) % len(order)]
-    missing = np.count_nonzero(given.ids[found] != rows.ids)
+    found = order[np.searchsorted(given.ids, wanted, sorter=order) % len(order)]
+    missing = np.count_nonzero(given.ids[found] != wanted)
     if missing == len(rows.ids):
         return None
     if missing:

@@ -20,6 +20,7 @@ from jetsurf.io.tables.arrays import in_memory
 from jetsurf.jets.classes import USUAL_BACKGROUNDS, class_key, merge_classes, parse_labels, translate_labels
 
 _ROUNDING = 0.01  # of probabilities in bfloat16
+_ID_TYPES = np.uint64, np.int64, np.float64  # the last, as text is read, still has 53 of the 64 bits
 _OPTION = re.compile(r"--(score|label|tree|signal|background)\b")
 
 
@@ -71,9 +72,7 @@ def _table_rows(table: ScoreTable, pair: Sequence[str]) -> ScoreRows:
     scores, columns = table._scores(_own_pair(table.choice, pair), rows=False)  # a NaN may be in an unused row
     labels = None if table.labels is None else np.array([*table.labels.classes, ""])[table.labels.index]
     ids = table.columns[JET_ID] if JET_ID in table.columns.names else None
-    return ScoreRows(
-        scores, columns, labels, ids.astype(np.uint64) if ids is not None and ids.dtype.kind in "iu" else None
-    )
+    return ScoreRows(scores, columns, labels, ids if ids is not None and ids.dtype in _ID_TYPES else None)
 
 
 def _with_roles(rows: ScoreRows, choice: Choice, pair: Sequence[str]) -> ScoreRows:

@@ -11,7 +11,7 @@ from jetsurf.pipeline.store import Stage
 from jetsurf.report.study_result import StudyResult
 from jetsurf.studies.request import parse_request
 from jetsurf.workflow.preparing import prepare_comparison, prepare_study
-from jetsurf.workflow.running import run
+from jetsurf.workflow.running import dry_run, run
 
 DEMO_JETS = str(files("jetsurf") / "data" / "demo_jets.parquet")
 
@@ -27,6 +27,18 @@ def run_study(
 ) -> Results:
     request = parse_request(name_or_toml, settings)
     return run(lambda: prepare_study(request, data, device, tensorboard), as_path(out), [as_path(x) for x in reuse])
+
+
+def describe_plan(
+    name_or_toml: PathLike,
+    data: Any,
+    out: PathLike,
+    settings: Mapping[str, Any],
+    device: str,
+    reuse: Sequence[PathLike],
+) -> str:
+    request = parse_request(name_or_toml, settings)
+    return dry_run(lambda: prepare_study(request, data, device), as_path(out), [as_path(x) for x in reuse])
 
 
 def run_comparison(real: Any, generated: Any, out: PathLike, settings: Mapping[str, Any], device: str) -> Results:
