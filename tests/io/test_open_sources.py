@@ -26,9 +26,10 @@ def lists(columns):
 
 
 @pytest.mark.parametrize("coordinates", COORDINATES)
-@pytest.mark.parametrize("form", ["awkward", "padded awkward", "NumPy"])
+@pytest.mark.parametrize("form", ["awkward", "padded awkward", "NumPy", "list of NumPy"])
 def test_vector_arrays_in_any_coordinates(coordinates, form):
-    momenta = vector.array(coordinates) if form == "NumPy" else vector.zip(lists(coordinates))
+    momenta = vector.array(coordinates) if "NumPy" in form else vector.zip(lists(coordinates))
+    momenta = [jet[:size] for jet, size in zip(momenta, JETS.multiplicity, strict=True)] if "list" in form else momenta
     whole = vector.zip(lists(COORDINATES[1]))
     axis = ak.sum(whole, axis=1)
     jets = jetsurf.read(ak.pad_none(momenta, 9) if "padded" in form else momenta, label="top")

@@ -143,6 +143,8 @@ def test_atlas_top_tagging(tmp_path, command, per_gev):
     datasets |= {f"fjet_{name}": x for name, x in AXIS.items()} | {"labels": JETS.label}
     path = save_hdf5(tmp_path / "a.h5", datasets)
     assert_close(jetsurf.read(path), ("qcd", "top"))
+    with h5py.File(path) as file:
+        assert_close(jetsurf.read(file), ("qcd", "top"))
     described = f"ATLAS top tagging, HDF5{', in MeV' * (per_gev > 1)}\ncolumns left out: fjet_clus_E\n"
     assert described in command("inspect", path)
     save_hdf5(path, datasets | {"training_weights": AXIS["eta"] + 3})

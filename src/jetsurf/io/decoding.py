@@ -57,7 +57,7 @@ def _arrays(piece: Piece, layout: Layout, first: int) -> tuple[Arrays, np.ndarra
     arrays = {name: _widened((rectangular if name in layout.of_jet else as_array)(x)) for name, x in piece.items()}
     if listed := [name for name in layout.of_jet if isinstance(arrays[name], Ragged)]:
         raise JetsurfError(
-            f"{listed[0]} holds lists of different lengths, so a row is an event, but no links are named"
+            f"{listed[0]} must hold one value for each jet, not lists; if a row is an event, name its links"
         )
     ragged = {name: array for name, array in arrays.items() if isinstance(array, Ragged)}
     counts = common_counts(ragged, first) if ragged else None

@@ -91,7 +91,11 @@ def _is_archive(path: Path) -> bool:
 def _fields(data: Any) -> dict[Any, Any]:
     if isinstance(data, Mapping) or hasattr(type(data), "iterrows"):
         return {name: data[name] for name in data}
-    names = data.fields if hasattr(type(data), "fields") else getattr(getattr(data, "dtype", None), "names", None)
+    if isinstance(data, list) and data and _fields(data[0]):  # records for each jet
+        each = list(map(_fields, data))
+        return {name: [fields[name] for fields in each] for name in each[0]}
+    is_awkward = hasattr(type(data), "layout") and hasattr(type(data), "fields")
+    names = data.fields if is_awkward else getattr(getattr(data, "dtype", None), "names", None)
     fields = {name: data[name] for name in names or ()}
     # An array of the `vector` package gives these, whichever coordinates it stores.
     if hasattr(type(data), "rho") and hasattr(type(data), "eta") and not {"px", "py", "pz"} <= set(fields):
