@@ -14,6 +14,7 @@ from support import SHARED, needs_shared
 from jetsurf import JetsurfError, JetsurfWarning
 from jetsurf.io.score_pairing import read_labelled
 from jetsurf.io.score_reading import Choice, read_scores
+from jetsurf.io.score_rows import read_rows
 
 RNG = np.random.default_rng(0)
 TRUTH = RNG.integers(3, size=300)
@@ -40,6 +41,10 @@ def test_what_weaver_itself_writes(tmp_path):
     with pytest.warns(JetsurfWarning, match="_label_ 0 is taken as the signal"):
         assert_ratio(read_scores(tmp_path / "pred.parquet", Choice()), 0, 1)
     assert_ratio(read_scores(tmp_path / "pred.parquet", Choice(signal="1")), 1, 0)
+    for name in ("pred.root", "pred.parquet"):  # a study knows the classes by their names
+        found = read_rows([tmp_path / name], Choice(), ("top", "qcd"))
+        np.testing.assert_array_equal(found.role, TRUTH[TWO])
+        np.testing.assert_allclose(found.scores, np.log(scores[:, 0] / scores[:, 1]), atol=1e-6)
     for number in (0, 1):
         rows = number == TRUTH
         weaver.save_parquet(None, tmp_path / f"{number}.parquet", CHANCES[rows, :2], {"_label_": TRUTH[rows]}, {})
