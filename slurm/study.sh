@@ -4,6 +4,9 @@
 #   sbatch --nodes=2 --gpus-per-node=4 --cpus-per-task=32 --time=24:00:00 \
 #     slurm/study.sh surf --preset paper --data '/data/JetClass/*.root' --classes qcd,top --out runs/surf
 #
+# Several GPUs train each model together. For small models, give one node and JETSURF_PROCESSES=1: the study then
+# runs its stages side by side on all of the node's GPUs.
+#
 # Submit it from the environment that has jetsurf. When preempted or near its time limit, the job saves, goes
 # back into the queue, and goes on where it stopped.
 #SBATCH --job-name=jetsurf

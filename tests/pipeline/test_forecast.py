@@ -56,9 +56,10 @@ def test_the_forecast_is_the_probed_step_times_the_steps(jets, tmp_path, clock, 
     assert not (tmp_path / "study").exists()
 
 
-def test_scoring_is_probed_without_its_fixed_cost(jets, tmp_path, clock):
+@pytest.mark.parametrize("fixed", [0, 0.1, 1.5])
+def test_scoring_is_probed_without_its_fixed_cost(jets, tmp_path, clock, fixed):
     def slow(batch):
-        clock.now += 0.1 + 0.002 * len(batch)
+        clock.now += fixed + 0.002 * len(batch)
         return batch.multiplicity
 
     stages, scorer = Stages(("top", "qcd"), 0, "cpu"), Lazy("function", lambda: FunctionScorer(slow, ("top", "qcd")))

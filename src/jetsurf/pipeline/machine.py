@@ -71,7 +71,7 @@ class Workers:
             try:
                 machine, room = in_a_fork(lambda: _survey(device))
             except Exception as error:  # its type depends on the cause
-                cause = str(error).strip().partition("\n")[0]
+                cause = str(error).strip().partition("\n")[0].partition(". ")[0]
             else:
                 return Workers(machine, _spread(room, asked, threads), one_thread=True)
         alone = Workers.alone(device, processes)  # which fails if the device is at fault

@@ -3,7 +3,7 @@
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing, suppress
 from contextvars import Context
 from dataclasses import dataclass, field
@@ -31,9 +31,10 @@ from jetsurf.training.settings import Recipe
 from jetsurf.training.steps import Steps
 
 _SECONDS = 0.2  # that a measurement aims at
-_SHARE_OF_THE_WORK = 0.05  # that one may take at most
+_SHARE_OF_THE_WORK = 0.05  # beyond which it grows no further
 _JETS = 1024
-_SIZES = (8, 64, 256, 1024, 4096)
+_FEWEST_JETS = 100
+_SIZES = {"cpu": (2, 16, 128, 1024), "cuda": (256, 2048, 8192)}
 _LARGEST_CPU_BATCH = 256  # beyond it, a CPU's time per jet stays the same
 _GPU_WARM_UPS = 3  # steps: one runs eagerly, and one is captured
 _LEAST_SHARE_PER_JET = 0.25  # of the time of a call, whose rest is its fixed cost
@@ -66,7 +67,7 @@ class Probe:
             jets = source if isinstance(source, PointInput) else _some_jets(source, self.model.model.cap)
             model, rates["train"] = _time_training(self.model, jets, device, most.get("train", 0))
         elif model is not None:
-            jets = _some_jets(source, model.cap, min(_JETS, int(max(most.values())) + 2))
+            jets = _some_jets(source, model.cap, min(_JETS, int(max(most.values())) + _FEWEST_JETS))
         else:
             return
 
@@ -77,10 +78,11 @@ class Probe:
         def sample(count: int) -> None:
             model.sample_from(generator(0), count, 0)
 
+        sizes = _SIZES[device.type]
         if "sample" in most:  # a tagger within a density scores what that draws
-            rates["sample"] = _per_jet(sample if isinstance(model, Density) else score, most["sample"])
+            rates["sample"] = _per_jet(sample if isinstance(model, Density) else score, sizes, most["sample"])
         if "score" in most:
-            rates["score"] = _per_jet(score, most["score"])
+            rates["score"] = _per_jet(score, sizes, most["score"])
 
 
 def probes_for(workload: Workload, stages: Iterable[str]) -> list[Probe]:
@@ -135,19 +137,16 @@ def _time_training(recipe: Recipe, jets: Jets | PointInput, device: torch.device
     return model.eval(), float(np.median(times[1:])) / size
 
 
-def _per_jet(work: Callable[[int], None], most: float) -> float:
-    """From ever larger calls, until the time grows well beyond that of the call before."""
-    size = _SIZES[0]
+def _per_jet(work: Callable[[int], None], sizes: Sequence[int], most: float) -> float:
+    """From ever larger calls, until the jets take more of a call's time than its fixed cost does."""
+    size = sizes[0]
     seconds = min(_seconds(partial(work, size)) for _ in range(2))  # the first call warms the model up
-    rate = seconds / size * (_LEAST_SHARE_PER_JET if seconds < _SECONDS else 1)
-    for larger in _SIZES[1:]:
-        if larger > most or rate * larger > 10 * _SECONDS:
+    for larger in sizes[1:]:
+        longer = _seconds(partial(work, larger))
+        rate = max((longer - seconds) / (larger - size), _LEAST_SHARE_PER_JET * longer / larger)
+        if longer - seconds > max(seconds, _SECONDS) or larger > max(most, _FEWEST_JETS):
             break
-        growth = _seconds(partial(work, larger)) - seconds
-        size, seconds, rate = larger, seconds + growth, growth / (larger - size)
-        rate = max(rate, _LEAST_SHARE_PER_JET * seconds / size)
-        if growth > _SECONDS:
-            break
+        size, seconds = larger, longer
     return rate
 
 

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import cast
 
 from jetsurf.base import cautions
 from jetsurf.evaluation.ratio import check_all_ratios
 from jetsurf.evaluation.results import ModelSummary, Results, Run
 from jetsurf.evaluation.verdict import judge
+from jetsurf.models.loading import load
+from jetsurf.models.trainable import Trainable
+from jetsurf.pipeline.stages import Stages, training_id
 from jetsurf.pipeline.store import Store, open_store, read_store
 from jetsurf.report.publish import publish
 from jetsurf.training.curves import check_tensorboard
@@ -18,6 +22,13 @@ def _with_its_stages(warning: str, store: Store) -> str:
     return f"{warning} (From: {'; '.join(titles)}.)" if titles else warning
 
 
+def _summaries(stages: Stages, store: Store) -> dict[str, ModelSummary]:
+    """Read on the CPU, since a process that has started CUDA can run no further study side by side."""
+    paths = {record.id: store.folder / record.path for record in store.records.values()}
+    models = ((name, cast(Trainable, load(paths[training_id(name)], device="cpu"))) for name in stages.models)
+    return {name: ModelSummary.of(model, name in stages.classifiers) for name, model in models}
+
+
 def _conclude(study: Prepared, store: Store, warnings: Sequence[str], early: int) -> Results:
     """The `early` warnings came before any stage. The order of the others would depend on the workers."""
     parts = {name: conclude() for name, conclude in study.parts.items()}
@@ -25,7 +36,6 @@ def _conclude(study: Prepared, store: Store, warnings: Sequence[str], early: int
     checks = {name: check for found in parts.values() for name, check in found.checks.items()}
     if ratios:
         checks["ratio"] = check_all_ratios(list(ratios.values()))
-    stages = study.stages
     return Results(
         study.name,
         study.scope,
@@ -34,7 +44,7 @@ def _conclude(study: Prepared, store: Store, warnings: Sequence[str], early: int
         judge(checks) if study.has_verdict else None,
         ratios,
         [_with_its_stages(message, store) for message in (*warnings[:early], *sorted(warnings[early:]))],
-        {name: ModelSummary.of(model.value, name in stages.classifiers) for name, model in stages.models.items()},
+        _summaries(study.stages, store),
         study.settings.record(),
         Run(store.machine.versions, store.machine.hardware, store.records),
     )
