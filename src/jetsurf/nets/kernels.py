@@ -11,6 +11,7 @@ from jetsurf.nets.hardware import has_fast_bfloat16
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 _ONEDNN_DTYPES = (torch.float32, torch.bfloat16) if has_fast_bfloat16(torch.device("cpu")) else (torch.float32,)
 _LEAST_ONEDNN_PRODUCTS = 2**22
+_ROW_BITS, _MOST_PADDED_FLOATS = 4, 2**21  # a larger copy costs more than compiling
 _LEAST_STEP_FLOATS = 2**13
 # Not cuDNN's, which makes a plan for every new shape.
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -25,9 +26,18 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = F
         and not torch.is_grad_enabled()
         and x.dtype == weight.dtype == product_dtype(weight) in _ONEDNN_DTYPES
     ):
-        return torch.ops.mkldnn._linear_pointwise(x, weight.contiguous(), bias, "relu" if relu else "none", [], "")
+        padded, activation = _with_round_rows(x), "relu" if relu else "none"
+        return torch.ops.mkldnn._linear_pointwise(padded, weight.contiguous(), bias, activation, [], "")[: len(x)]
     result = nn.functional.linear(x, weight, bias)
     return result.relu_() if relu else result
+
+
+def _with_round_rows(x: Tensor) -> Tensor:
+    """oneDNN compiles and keeps code for each shape, and a sampler has another number of rows at every position."""
+    extra = -len(x) % (1 << max(0, len(x).bit_length() - _ROW_BITS))
+    if not extra or x.numel() != len(x) * x.shape[-1] or x.numel() > _MOST_PADDED_FLOATS:
+        return x
+    return torch.cat([x, x[:extra]])
 
 
 def product_dtype(weight: Tensor) -> torch.dtype:
