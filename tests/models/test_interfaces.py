@@ -1,13 +1,14 @@
 """A scorer, a density and being trainable are separate, and a density may wrap other models."""
 
 import ast
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from own_densities import Formula, Reweighted
-from support import TINY, assert_same_jets
+from support import assert_same_jets
 
 import jetsurf
 from jetsurf import Jets, JetsurfError
@@ -96,19 +97,29 @@ def test_a_function_is_a_scorer():
         FunctionScorer(lambda jets: jets.pt, ("top", "qcd")).score(jets, "top", "qcd")
 
 
-def test_a_tagger_of_your_own_needs_only_its_logits(jets, tmp_path):
-    class Linear(jetsurf.Tagger):
-        kind = "linear"
+def test_the_manuals_own_tagger_trains_and_opens_again(jets, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "models.md").read_text("utf-8")
+    (tmp_path / "mine.py").write_text(manual.split("## A tagger of your own")[1].split("```")[1].removeprefix("python"))
+    monkeypatch.chdir(tmp_path)
+    model = runpy.run_path("mine.py", {"jets": jets})["model"]
+    scores = [model.score(jets[name], "top", "qcd") for name in ("top", "qcd")]
+    assert jetsurf.roc(*scores).auc > 0.8
+    np.testing.assert_allclose(jetsurf.load("runs/mine").score(jets["top"][:1], "top", "qcd"), scores[0][0], atol=1e-5)
 
-        def __init__(self, settings, classes, statistics):
-            super().__init__(settings, classes, statistics)
-            self.layer = torch.nn.Linear(6, len(classes))
+
+def test_a_tagger_with_one_logit_is_told_the_shape(jets):
+    class OneLogit(jetsurf.Tagger):
+        kind = "one-logit"
+
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.layer = torch.nn.Linear(self.jet_features, 1)
 
         def logits(self, batch):
             return self.layer(batch["jet"])
 
-    model = jetsurf.train(Linear, jets, tmp_path, steps=60, learning_rate=0.05, batch=TINY["pet"]["batch"])
-    assert jetsurf.roc(*(model.score(jets[name], "top", "qcd") for name in ("top", "qcd"))).auc > 0.8
+    with pytest.raises(JetsurfError, match=r"must be \(jets, classes\), \(\d+, 2\), not \(\d+, 1\)"):
+        jetsurf.train(OneLogit, jets, steps=1)
 
 
 def test_no_family_imports_from_another():

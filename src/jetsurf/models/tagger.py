@@ -52,6 +52,7 @@ class Tagger(Trainable):
     """A classifier, whose score estimates the log likelihood ratio. A kind of tagger defines `logits`."""
 
     noun = "tagger"
+    particle_features, jet_features = PARTICLE_FEATURES, JET_FEATURES
 
     def __init__(self, settings: ModelSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)
@@ -80,7 +81,19 @@ class Tagger(Trainable):
         return not any(isinstance(module, _BatchNorm) for module in self.modules())
 
     def logits(self, batch: Batch) -> Tensor:
-        raise NotImplementedError
+        """One number per jet and class, (jets, classes). Padding must not change it.
+
+        `batch["particle"]` is (jets, slots, particle_features), `batch["jet"]` is (jets, jet_features), and
+        `batch["mask"]`, (jets, slots), is false for padding.
+        """
+        raise JetsurfError(f"{type(self).__name__} needs a method `logits(batch)`")
+
+    def _logits_of(self, inputs: Batch) -> Tensor:
+        batch = self.with_features(inputs)
+        logits, shape = self.logits(batch), (len(batch["mask"]), len(self.classes))
+        if logits.shape != shape:
+            raise JetsurfError(f"`logits` of {self.kind} must be (jets, classes), {shape}, not {tuple(logits.shape)}")
+        return logits
 
     def inputs(self, jets: Jets) -> Batch:
         """What goes up to the device."""
@@ -98,9 +111,7 @@ class Tagger(Trainable):
         return self.inputs(jets) | {"label": self.tensor(jets.label.astype(np.int64))}
 
     def loss(self, batch: Batch) -> Tensor:
-        return torch.nn.functional.cross_entropy(
-            self.logits(self.with_features(batch)), batch["label"], reduction="sum"
-        )
+        return torch.nn.functional.cross_entropy(self._logits_of(batch), batch["label"], reduction="sum")
 
     def score(self, jets: Jets, signal: str, background: str) -> np.ndarray:
         first, second = map(self.classes.index, choose_pair(self.classes, signal, background))
@@ -108,7 +119,7 @@ class Tagger(Trainable):
 
         def log_odds(batch: Jets) -> Tensor:
             with self.rounding():
-                logits = self.logits(self.with_features(self.inputs(batch)))
+                logits = self._logits_of(self.inputs(batch))
             return logits[:, first] - logits[:, second]
 
         # Without the training set's own odds, the score estimates the likelihood ratio.
