@@ -37,8 +37,8 @@ def auc(rng, jets, truth):
     return Curve((rng.normal(math.sqrt(2) * ndtri(truth), 1, jets), rng.normal(size=jets))).auc_estimate()
 
 
-def ratio(rng, jets, factor, second=optimum):
-    return optimum(rng, jets, factor).ratio(second(rng, jets), POINT.efficiency, paired=False)
+def r50(rng, jets, factor):
+    return optimum(rng, jets, factor).rejection(POINT.efficiency)
 
 
 def calibration(rng, jets, slope, distance=2.3):
@@ -48,11 +48,9 @@ def calibration(rng, jets, slope, distance=2.3):
 # Each check as a function of (rng, jets, x); the x of a model that is right, and the x at the edge of what is allowed.
 CHECKS = {
     "held_out": (lambda rng, n, x: verdict.check_held_out(optimum(rng, n, x), real(rng, n), POINT), 1, 2),
-    "surf": (lambda rng, n, x: verdict.check_surf([ratio(rng, n, x)], POINT), 1, 1.25),
-    "seeds": (lambda rng, n, x: verdict.check_seeds([optimum(rng, n, f) for f in (1, 1, x)], POINT), 1, 1.25**2),
+    "agreement": (lambda rng, n, x: verdict.check_agreement("", [r50(rng, n, f) for f in (1, 1, x)]), 1, 1.25**2),
     "above_bound": (lambda rng, n, x: verdict.check_above_bound(optimum(rng, n, x), {"": real(rng, n)}, POINT), 1, 0.8),
     "two_sample": (lambda rng, n, x: verdict.check_two_sample({"": auc(rng, n, x)}), 0.5, 0.55),
-    "tail": (lambda rng, n, x: verdict.check_tail(auc(rng, n, 0.5), ratio(rng, n, x, real), POINT), 1, 1.25),
     "calibration": (calibration, 1, 0.9),
     "sampler": (
         lambda rng, n, x: SAMPLER_NATS.hold("", sampler_difference(rng.exponential(x, n), np.zeros(n))),

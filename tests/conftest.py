@@ -38,6 +38,8 @@ def model_folder(jets, tmp_path_factory):
             Formula(Formula.Settings(cap=cap), jets.classes, {}).save(out)
         elif kind == "reweighted":
             Reweighted.of(*(jetsurf.load(folder(inner, cap)) for inner in ("gpt", "pet"))).save(out)
+        elif kind == "refined":
+            jetsurf.refine(folder("gpt", cap), jets, out, steps=150, learning_rate=1e-2, **TINY["tagger"])
         elif kind == "blob":
             jetsurf.train(example("own_generator").Blob, jets.leading(cap), out, steps=150)
         else:

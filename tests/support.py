@@ -31,10 +31,11 @@ TINY = {
     "continuous": _TRANSFORMER | _QUICK,
     "transformer-fm": _TRANSFORMER | {"layers": 1} | _QUICK,
     "tagger": {"layers": 1, "width": 8, "neighbours": 3} | _QUICK,
+    "pairwise": _TRANSFORMER | {"layers": 1} | _QUICK,
 }
 DENSITIES = ["epic-fm", "gpt", "binned", "continuous", "transformer-fm"]
-OWN_DENSITIES = ["blob", "formula", "reweighted"]  # the example, and those of own_densities.py
-TAGGERS = ["pet", "particlenet", "tagger"]
+OWN_DENSITIES = ["blob", "formula", "refined"]  # the example, that of own_densities.py, and one that wraps others
+TAGGERS = ["pet", "particlenet", "tagger", "pairwise"]
 # Settings that make another model of a kind, as (kind, changes).
 VARIANTS = {
     "shared gpt": ("gpt", {"shared": True}),

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from jetsurf.models.registry import register
     from jetsurf.models.tagger import Tagger
     from jetsurf.opening import load
+    from jetsurf.pipeline.refining import refine
     from jetsurf.report.study_result import StudyResult
     from jetsurf.stats.roc import Curve, roc
     from jetsurf.training.run import train
@@ -37,6 +38,7 @@ _HOMES = {
     "load": "opening",
     "plan": "workflow",
     "read": "io.reading",
+    "refine": "pipeline.refining",
     "register": "models.registry",
     "roc": "stats.roc",
     "stream": "io.reading",
@@ -61,6 +63,7 @@ __all__ = [
     "load",
     "plan",
     "read",
+    "refine",
     "register",
     "roc",
     "stream",

@@ -11,6 +11,7 @@ from support import SHARED, needs_shared, toy_jets
 
 import jetsurf
 from jetsurf import JetsurfError
+from jetsurf.io.copies import find_copies
 
 JETS = toy_jets(60)
 PER_EVENT = [0, 3, 1, 2] * 10
@@ -176,6 +177,13 @@ def test_events_are_known_after_writing_mixing_and_mirroring(tmp_path):
         assert len(set(mixed.per_jet["event_id"])) == 20 + 30
     mirrored = jetsurf.read(events | {name: -events[name] for name in ("PFCands_eta", "FatJet_eta")})
     np.testing.assert_array_equal(mirrored.per_jet["event_id"], jets.per_jet["event_id"])
+
+
+def test_a_split_keeps_the_jets_of_an_event_together():
+    jets = jetsurf.read(pfnano())
+    event, ids = np.repeat(np.arange(40), PER_EVENT), find_copies([jets]).split_ids(jets)
+    np.testing.assert_array_equal(ids[:, None] == ids, event[:, None] == event)
+    np.testing.assert_array_equal(find_copies([jets, JETS]).split_ids(jets), jets.ids)
 
 
 def test_a_row_per_jet_may_name_its_event():

@@ -10,6 +10,8 @@ from jetsurf.studies.request import parse_request
 
 QUICK = {
     "tagger": tiny("tagger", 60) | {"learning_rate": 0.02},
+    "second_tagger": tiny("pairwise", 60),
+    "refiner": tiny("tagger", 40),
     "classifier": tiny("tagger", 40) | {"learning_rate": 0.01},
 }
 Blob = example("own_generator").Blob

@@ -19,6 +19,7 @@ for command in (
     studies.demo,
     studies.study,
     models.train,
+    models.refine,
     models.sample,
     models.score,
     curves.roc,

@@ -1,4 +1,4 @@
-"""`train`, `sample` and `score`."""
+"""`train`, `refine`, `sample` and `score`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,7 +16,7 @@ ModelPath = Annotated[Path, Argument(help="A trained model's folder, or a truth 
 
 
 def train(
-    kind: Annotated[str, Argument(help="A density (epic-fm, gpt, binned) or a tagger (pet, particlenet).")],
+    kind: Annotated[str, Argument(help="A density, such as continuous or gpt, or a tagger, such as tagger or pet.")],
     files: o.Files,
     out: Annotated[Path, Option(help="The model's folder. The same command there resumes.")],
     preset: Annotated[str, Option(help="small or paper.")] = "small",
@@ -45,6 +45,30 @@ def train(
     model = jetsurf.train(kind, jets, out, checkpoint_minutes=checkpoint_minutes, tensorboard=tensorboard, **settings)
     losses = ", ".join(f"{name} {loss:.4g}" for name, loss in model.record["history"][-1]["validation"].items())
     say(f"Trained {kind} for {model.record['steps_done']:,} steps. Last validation loss: {losses}. Stored in {out}.")
+
+
+def refine(
+    model: ModelPath,
+    files: o.Files,
+    out: Annotated[Path, Option(help="A new folder for the refined density.")],
+    refiner: Annotated[str, Option(help="The kind of tagger that tells its jets from real ones.")] = "tagger",
+    preset: Annotated[str, Option(help="Of that tagger: small or paper.")] = "small",
+    seed: o.Seed = None,
+    changes: o.Changes = None,
+    classes: o.Classes = None,
+    columns: o.Columns = None,
+    label: o.Label = None,
+    tree: o.Tree = None,
+    unit: o.Unit = None,
+    device: o.Device = "auto",
+) -> None:
+    """Make a density more like real jets."""
+    import jetsurf
+
+    jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree, unit))
+    settings: dict[str, Any] = {"refiner": refiner, "preset": preset, "seed": seed or 0, "device": device}
+    jetsurf.refine(model, jets, out, **settings | o.refuse_reserved(o.parse_changes(changes), "model", "jets", "out"))
+    say(f"Stored in {out}.")
 
 
 def _load(path: Path, device: str, changes: list[str] | None, top_k: int | None) -> "Model":

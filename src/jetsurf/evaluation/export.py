@@ -30,6 +30,8 @@ from jetsurf.pipeline.selection import Sample
 from jetsurf.pipeline.stages import Stages, training_id
 from jetsurf.pipeline.store import MARKER, Store, open_store
 
+_SURROGATES = "build/refined surrogate", training_id("surrogate"), training_id("reference")  # the best comes first
+
 
 def _blocks(count: int) -> Iterator[tuple[slice, np.ndarray]]:
     """Rows of each class, and the order that mixes them: loaders that read a file in pieces would not."""
@@ -121,7 +123,7 @@ def export(
         folder = files.as_path(model)
         if (folder / MARKER).exists():
             studies, results = [folder], read_results(folder)
-            if not (path := results.path(training_id("surrogate")) or results.path(training_id("reference"))):
+            if not (path := next(filter(None, map(results.path, _SURROGATES)), None)):
                 raise JetsurfError(f"the study in {folder} has no surrogate; give a model's folder")
             if signal is None and background is None:
                 signal, background = results.signal, results.background

@@ -1,4 +1,4 @@
-"""Any score's ROC on held-out jets is a lower bound on the true optimum. Validation jets choose the score."""
+"""Any score's ROC on held-out jets is a lower bound on the true optimum."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ import numpy as np
 
 from jetsurf.evaluation.curves import CurveSummary, summarise_curve
 from jetsurf.evaluation.results import Finding
-from jetsurf.evaluation.serialising import INLINE, NOT_STORED, WorkingPoint
+from jetsurf.evaluation.serialising import INLINE, NOT_STORED, UNLESS_NONE, WorkingPoint
 from jetsurf.jets import kinematics
 from jetsurf.models.density import Density
 from jetsurf.models.scorer import Scorer
@@ -19,7 +19,6 @@ from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.roc import Curve, Pair
 
 REAL = "real jets"
-_BLEND_WEIGHTS = (0.25, 0.5, 0.75)
 _PT_BINS = 20
 _JETS_PER_PT_BIN = 100
 
@@ -28,7 +27,7 @@ _JETS_PER_PT_BIN = 100
 class LowerBound(Finding):
     bounding_score: str
     lower_limit: Mapping[str, float] = field(metadata=INLINE)  # at 95%, by keys such as r50_lower_limit
-    validation_auc: Mapping[str, float]
+    validation_auc: Mapping[str, float] | None = field(metadata=UNLESS_NONE)  # if validation jets chose the score
     curves: Mapping[str, CurveSummary]  # on test jets
     mean_log_prob: Mapping[str, Mapping[str, Estimate]]  # by density and class
     pt_alone: CurveSummary
@@ -39,36 +38,28 @@ class LowerBound(Finding):
         return self.curves[self.bounding_score]
 
 
-def _blend(first: Pair, second: Pair, weight: float) -> Pair:
-    return (1 - weight) * first[0] + weight * second[0], (1 - weight) * first[1] + weight * second[1]
+def jet_pt(sample: Sample, pair: Sequence[str]) -> Pair:
+    signal, background = ([kinematics.transverse_momentum(*x.columns) for x in sample.only(c).jets] for c in pair)
+    return np.concatenate(signal), np.concatenate(background)
 
 
-def _jet_pt(sample: Sample, pair: Sequence[str]) -> list[np.ndarray]:
-    return [np.concatenate([kinematics.transverse_momentum(*x.columns) for x in sample.only(c).jets]) for c in pair]
-
-
-def pt_alone(validation: Sample, test: Sample, pair: Sequence[str]) -> Curve:
-    """The curve of the ratio of the classes' pT histograms, which validation jets fill."""
-    sides = _jet_pt(validation, pair)
+def pt_alone(sides: Pair, tested: Pair) -> Curve:
+    """The curve of the ratio of the classes' pT histograms. The jets that fill them are not those that are `tested`."""
     bins = int(np.clip(sum(map(len, sides)) // _JETS_PER_PT_BIN, 2, _PT_BINS))
     edges = np.quantile(np.concatenate(sides), np.arange(1, bins) / bins)
     of_signal, of_background = (np.bincount(np.searchsorted(edges, x), minlength=bins) + 0.5 for x in sides)
-    signal, background = ((of_signal / of_background)[np.searchsorted(edges, x)] for x in _jet_pt(test, pair))
+    signal, background = ((of_signal / of_background)[np.searchsorted(edges, x)] for x in tested)
     return Curve((signal, background))
 
 
 def lower_bound(
-    stages: Stages, scorers: Mapping[str, Lazy[Scorer]], real: HeldOut, point: WorkingPoint, *, blend: bool = False
+    stages: Stages, scorers: Mapping[str, Lazy[Scorer]], real: HeldOut, point: WorkingPoint
 ) -> Lazy[LowerBound]:
-    """With `blend`, a weighted mean of the two scores competes too, since they make different mistakes."""
+    """From one split, whose validation jets choose the score."""
     scored = {name: [stages.score(x, jets) for jets in (real.validation, real.test)] for name, x in scorers.items()}
 
     def measure() -> LowerBound:
         scores = {name: [each.value.scores.scores for each in both] for name, both in scored.items()}
-        if blend:
-            first, second = scores.values()
-            blends = ([_blend(x, y, weight) for x, y in zip(first, second, strict=True)] for weight in _BLEND_WEIGHTS)
-            scores["mean of both scores"] = max(blends, key=lambda both: Curve(both[0]).auc)
         validation_auc = {name: Curve(validation).auc for name, (validation, _) in scores.items()}
         curves, best = (
             {name: Curve(test) for name, (_, test) in scores.items()},
@@ -84,7 +75,9 @@ def lower_bound(
                 for name, (_, tested) in scored.items()
                 if isinstance(scorers[name].value, Density)
             },
-            summarise_curve(pt_alone(real.validation.value, real.test.value, stages.pair), REAL, point),
+            summarise_curve(
+                pt_alone(*(jet_pt(x.value, stages.pair) for x in (real.validation, real.test))), REAL, point
+            ),
             curves,
         )
 

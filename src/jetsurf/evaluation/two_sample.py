@@ -2,20 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.models.tagger import Tagger
 from jetsurf.pipeline.graph import Lazy
 from jetsurf.pipeline.selection import Sample, as_classes
 from jetsurf.pipeline.splits import Split
 from jetsurf.pipeline.stages import Stages
-from jetsurf.stats.estimate import Estimate
-from jetsurf.stats.roc import Curve, Rejection
+from jetsurf.stats.roc import Curve
 from jetsurf.training.settings import Recipe
 
 SIDES = ("real", "generated")
-_TAIL_SHARE = 0.05
 
 
 def of_class(jets: Split, jet_class: str, train_jets: int) -> Split:
@@ -50,29 +45,3 @@ class TwoSampleTests:
             first, second = (of_class(side, jet_class, self.train_jets) for side in (real, generated))
             curves[role] = self.run(f"{name}, {role}", first, second)
         return curves
-
-
-@dataclass(frozen=True)
-class Tail:
-    """The test among the `share` of background jets that a tagger finds most like signal."""
-
-    share: float
-    jets: tuple[int, int]  # real, generated
-    auc: Estimate | None
-    tagger_on_surrogate: Rejection
-    closure: Estimate | None  # that rejection, over the tagger's on real jets
-
-
-def measure_tail(classifier: Curve, on_real: Curve, on_generated: Curve, point: WorkingPoint) -> Tail:
-    """From the background's two-sample test, and the tagger's curves on the same real and generated jets."""
-    cut = np.quantile(on_real.scores[1], 1 - _TAIL_SHARE)
-    real, generated = (
-        x[tagger.scores[1] >= cut] for x, tagger in zip(classifier.scores, (on_real, on_generated), strict=True)
-    )
-    return Tail(
-        _TAIL_SHARE,
-        (len(real), len(generated)),
-        Curve((real, generated)).auc_estimate() if min(len(real), len(generated)) > 1 else None,
-        on_generated.rejection(point.efficiency),
-        on_generated.ratio(on_real, point.efficiency, paired=False),
-    )

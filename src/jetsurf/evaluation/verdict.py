@@ -10,16 +10,27 @@ from pydantic import BaseModel
 from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.stats.conditions import Check, Condition, Requirement, worst
 from jetsurf.stats.estimate import Estimate
-from jetsurf.stats.roc import Curve
+from jetsurf.stats.roc import Curve, Rejection
 
 Verdict = Literal["supported", "inconclusive", "contradicted"]
 Windows = Mapping[str, tuple[float | None, float | None]]  # in jet pT and mass
-CHECKS = ("ratio", "held_out", "surf", "seeds", "above_bound", "two_sample", "tail")
+# Each check that a verdict needs, and what may help if it does not pass.
+_REMEDIES = {
+    "ratio": "a density whose ln p fits its sampler",
+    "passing_jets": "more jets",
+    "reach": "more jets",
+    "methods": "more jets",
+    "seeds": "more training",
+    "above_bound": "more training",
+    "two_sample": "more training",
+}
+CHECKS = tuple(_REMEDIES)
 
 AGREEMENT = 1.25  # rejections within this factor count as the same
 NEAR_ONE = Requirement((1 / AGREEMENT, AGREEMENT), logarithmic=True)
 NOT_TWOFOLD = Requirement((-math.inf, 2), logarithmic=True)
-SEEDS_AGREE = Requirement((-math.inf, AGREEMENT**2), logarithmic=True)
+AGREE = Requirement((-math.inf, AGREEMENT**2), logarithmic=True)
+ENOUGH_JETS = Requirement((30, math.inf), failing_sigmas=None)
 ALIKE = Requirement((-math.inf, 0.55))
 # No score beats a true optimum at all. Three errors, since it is compared at many efficiencies.
 NOT_BEATEN = Requirement((1 / AGREEMENT, math.inf), (1, math.inf), failing_sigmas=3, logarithmic=True)
@@ -64,27 +75,29 @@ def _lowest(conditions: Sequence[Condition]) -> Condition:
     return min(conditions, key=lambda condition: condition.found.high if condition.found else math.inf)
 
 
-def check_seeds(optima: Sequence[Curve], point: WorkingPoint) -> Check:
-    lowest, *_, highest = sorted(optima, key=lambda curve: curve.rejection(point.efficiency).value)
-    ratio = highest.ratio(lowest, point.efficiency, paired=False)
-    return Check.all_of([SEEDS_AGREE.hold(f"the highest training seed's {point} over the lowest's", ratio)])
+def check_reach(reach: Estimate, point: WorkingPoint) -> Check:
+    return Check.all_of([NOT_TWOFOLD.hold(f"the estimated {point} over that of the study's best score", reach)])
 
 
-def check_surf(inflations: Sequence[Estimate | None], point: WorkingPoint) -> Check:
-    return Check.all_of(NEAR_ONE.hold(f"a target's own {point} over its known truth", each) for each in inflations)
+def check_not_beaten(upper: float, measured: Mapping[str, Rejection], point: WorkingPoint) -> Check:
+    """It passes while every score lies under the upper end, and fails once one is above it by three errors."""
+    name, highest = max(measured.items(), key=lambda each: each[1].value)
+    if highest.bound:
+        ratio = Estimate.limit(upper / highest.value, "upper")
+    else:
+        ratio = Estimate.logarithmic(upper / highest.value, highest.log_error)
+    return Check.all_of([NOT_BEATEN.hold(f"the estimated upper end over the {point} of the {name}", ratio)])
+
+
+def check_agreement(quantity: str, rejections: Sequence[Estimate]) -> Check:
+    """The highest over the lowest."""
+    lowest, *_, highest = sorted(rejections, key=lambda each: each.value)
+    log_error = math.hypot(*(math.log(each.high / each.low) / 2 for each in (lowest, highest)))
+    return Check.all_of([AGREE.hold(quantity, Estimate.logarithmic(highest.value / lowest.value, log_error))])
 
 
 def check_two_sample(aucs: Mapping[str, Estimate]) -> Check:
     return Check.all_of(ALIKE.hold(f"the AUC of real against generated {name} jets", auc) for name, auc in aucs.items())
-
-
-def check_tail(auc: Estimate | None, closure: Estimate | None, point: WorkingPoint) -> Check:
-    return Check.all_of(
-        [
-            ALIKE.hold("the AUC of real against generated jets in the background's signal-like tail", auc),
-            NEAR_ONE.hold(f"the tagger's {point} on generated jets over that on real jets", closure),
-        ]
-    )
 
 
 @dataclass(frozen=True)
@@ -106,8 +119,9 @@ class StoredVerdict(BaseModel):
 
 def judge(made: Mapping[str, Check]) -> Trust:
     """Supported if every check has run and passed, contradicted if any has failed, and otherwise inconclusive."""
-    evidence = {name: made[name] for name in CHECKS if name in made}
-    outcomes = {name: made[name].outcome if name in made else "inconclusive" for name in CHECKS}
+    names = dict.fromkeys([*CHECKS, *made])
+    evidence = {name: made[name] for name in names if name in made}
+    outcomes = {name: made[name].outcome if name in made else "inconclusive" for name in names}
     outcome = worst(outcomes.values())
     deciding = [check for check in evidence.values() if check.outcome == outcome != "passed"]
     reasons = [str(condition) for check in deciding for condition in check.deciding]
@@ -116,3 +130,14 @@ def judge(made: Mapping[str, Check]) -> Trust:
     verdict: Verdict = "supported" if outcome == "passed" else "contradicted" if outcome == "failed" else "inconclusive"
     checks = {name: None if each == "inconclusive" else each == "passed" for name, each in outcomes.items()}
     return Trust(verdict, verdict == "supported", reasons, checks, evidence)
+
+
+def remedies(trust: Trust) -> list[str]:
+    """What would help with the checks that did not pass. More jets narrow every interval that was too wide."""
+
+    def remedy(name: str) -> str:
+        if name not in trust.evidence:
+            return "running all parts, with two seeds or more"
+        return _REMEDIES.get(name, "more training") if trust.checks[name] is False else "more jets"
+
+    return list(dict.fromkeys(remedy(name) for name, passed in trust.checks.items() if not passed))

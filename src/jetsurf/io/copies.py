@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.seeds import derive_seed
+from jetsurf.io.layouts.layout import EVENT_ID
 from jetsurf.jets import Jets, kinematics
 from jetsurf.jets.classes import class_key
 from jetsurf.jets.identity import content_ids, spectrum_ids
@@ -41,9 +42,12 @@ class Copies:
     turned: float  # that are also stored reflected or rotated
     in_two_classes: float
     binned: bool  # pT takes few values, so that jets which are no copies have the same
+    by_event: bool = False  # all jets know their event
 
     def split_ids(self, jets: Jets) -> np.ndarray:
         """What a split cuts on: a number per jet that its copies have too, unless rounding has changed their pT."""
+        if self.by_event:  # an event's jets are not independent, and stay together too
+            return jets.per_jet[EVENT_ID].astype(np.uint64)
         if not self.turned:
             return jets.ids
         return content_ids(jets.pt) if self.binned else spectrum_ids(jets.pt)
@@ -91,12 +95,13 @@ def find_copies(pieces: Iterable[Jets]) -> Copies:
 
     def describe(jets: Jets) -> Sequence[np.ndarray]:
         classes = np.array([*(derive_seed(0, class_key(name)) for name in jets.classes), 0], np.uint64)
-        return jets.ids, content_ids(jets.pt), classes[jets.label], signatures(jets)
+        has_event = np.full(len(jets), EVENT_ID in jets.per_jet)
+        return jets.ids, content_ids(jets.pt), classes[jets.label], signatures(jets), has_event
 
     found = _search_among(pieces, lambda jets: spectrum_ids(jets.pt), describe, _KEPT)
     if not (found and len(found[0])):
         return Copies(0, 0, False)
-    ids, pt_ids, classes, points = found
+    ids, pt_ids, classes, points, has_event = found
     _, rows, which = np.unique(ids, return_index=True, return_inverse=True)
     in_two_classes = len(np.unique(which[classes != classes[rows][which]])) / len(rows)
 
@@ -108,7 +113,9 @@ def find_copies(pieces: Iterable[Jets]) -> Copies:
     near = KDTree(different).query(different, [2], p=np.inf, distance_upper_bound=_NEAR)[0] < np.inf
     unlike = (pt_ids[1:] == pt_ids[:-1]) & (np.abs(np.diff(points, axis=0)).max(axis=1, initial=0) > _NEAR)
     turned = (len(points) - len(different) + near.sum()) / len(points)
-    return Copies(float(turned), in_two_classes, bool(unlike.sum() > _BINNED_SHARE * len(points)))
+    return Copies(
+        float(turned), in_two_classes, bool(unlike.sum() > _BINNED_SHARE * len(points)), bool(has_event.all())
+    )
 
 
 def telling_signatures(jets: Jets) -> np.ndarray:

@@ -147,8 +147,6 @@ class Decoder:
                 held.append(jets)
             else:
                 held.clear()
-        if _event_column(table, layout):
-            warn(f"{self._where}A split into training and test jets may part the jets of one event.")
         self._cap, width = caps.piled_up_at(histograms.values()), max(widths, default=0)
         if self._cap and widths != {self._cap}:
             warn(f"{self._where}Jets pile up at {self._cap} constituents, so they are taken as cut there.")

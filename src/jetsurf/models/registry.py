@@ -18,6 +18,7 @@ KINDS = {
     "continuous": "continuous.model.Continuous",
     "epic-fm": "flows.epic_fm.EpicFm",
     "gpt": "tokens.gpt.Gpt",
+    "pairwise": "taggers.pairwise.PairwiseTagger",
     "particlenet": "taggers.particlenet.ParticleNetTagger",
     "pet": "taggers.pet.PetTagger",
     "tagger": "taggers.quick_tagger.QuickTagger",
@@ -27,7 +28,8 @@ FOR_STUDIES = {
     "toy-fm": "flows.gaussian_toy.ToyFlow",
     "unmasked-gpt": "tokens.unmasked_gpt.UnmaskedGpt",
 }  # no densities of jets
-_TRUTHS = {"prongs": "truths.prongs.Prongs", "shower": "truths.shower.Shower"}  # a user's own kind of that name wins
+_TRUTHS = {"prongs": "truths.prongs.Prongs", "shower": "truths.shower.Shower"}
+_UNTRAINED = _TRUTHS | {"refined": "refined.Refined"}  # a user's own kind of such a name wins
 _OWN: dict[str, type[Model]] = {}
 
 
@@ -51,9 +53,9 @@ def model_type(kind: str | type[Model]) -> type[Model]:
         return register(kind)
     if kind in _OWN:
         return _OWN[kind]
-    if kind not in FOR_STUDIES | _TRUTHS:
+    if kind not in FOR_STUDIES | _UNTRAINED:
         check_names([kind], [*KINDS, *_OWN], "model")
-    return _imported((KINDS | FOR_STUDIES | _TRUTHS)[kind])
+    return _imported((KINDS | FOR_STUDIES | _UNTRAINED)[kind])
 
 
 def truth_by_name(name: str, changes: Mapping[str, Any]) -> Model | None:

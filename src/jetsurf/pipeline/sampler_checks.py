@@ -96,7 +96,8 @@ def measure_sampler(density: Density, classes: Sequence[str]) -> dict[str, np.nd
         return density.sample_from(rng, count, class_index(density.classes, jet_class), with_log_prob=True)
 
     found, tests = gathered_and_evaluated(sample, density.log_prob, classes), {"moved": _against_moved}
-    if "code" in density.code_version():  # which only a user's own class has
+    # Only a user's own class has a hash of its code.
+    if any("code" in each.code_version() for each in density.modules() if isinstance(each, Density)):
         tests["normalised"] = _against_gaussian
     elif found:
         return found

@@ -87,6 +87,6 @@ def as_classes(samples: Sequence[Sample], names: Sequence[str]) -> Sample:
     def pieces() -> Iterator[Jets]:
         for sample, name in zip(samples, names, strict=True):
             for jets in sample.jets:
-                yield jets.replace(label=np.zeros_like(jets.label), classes=(name,), origins=frozenset())
+                yield jets.replace(label=np.zeros_like(jets.label), classes=(name,), origins=frozenset(), per_jet={})
 
     return Sample(JetStream(pieces), digest([sample.key for sample in samples], names))

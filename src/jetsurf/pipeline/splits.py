@@ -65,30 +65,63 @@ def _lowest(sample: Sample, copies: Copies, uniforms: Uniforms, most: int) -> Je
     return chosen
 
 
-def hold_out(stages: Stages, sample: Sample, share: float, most: int, suffix: str = "") -> HeldOut:
-    """Hold out a `share` of the real jets: a third of it for validation, and the rest for testing."""
-    copies, seed = stages.processes.on_rank_zero(lambda: find_copies(sample.jets)), stages.seed
-    if copies.in_two_classes:
-        warn(
-            f"{100 * copies.in_two_classes:.2g}% of the jets are in both classes, where no tagger can tell them apart."
-        )
+@dataclass(frozen=True)
+class Partition:
+    """Real jets, each with a uniform random number that it shares with its copies. Ranges of those make the sides."""
 
-    def uniforms(jets: Jets) -> np.ndarray:
-        return seeded_uniform(copies.split_ids(jets), seed, "test")
+    stages: Stages
+    sample: Sample
+    copies: Copies
 
-    def set_aside(use: str, low: float, high: float) -> Lazy[Sample]:
+    @staticmethod
+    def of(stages: Stages, sample: Sample) -> "Partition":
+        copies = stages.processes.on_rank_zero(lambda: find_copies(sample.jets))
+        if share := copies.in_two_classes:
+            warn(f"{100 * share:.2g}% of the jets are in both classes, where no tagger can tell them apart.")
+        return Partition(stages, sample, copies)
+
+    def _uniforms(self, jets: Jets) -> np.ndarray:
+        return seeded_uniform(self.copies.split_ids(jets), self.stages.seed, "test")
+
+    def inside(self, name: str, title: str, low: float, high: float, most: int) -> Lazy[Sample]:
+        """Up to `most` different jets of each class."""
+
         def within(jets: Jets) -> np.ndarray:
-            found = uniforms(jets)
+            found = self._uniforms(jets)
             return np.where((low <= found) & (found < high), found, np.nan)
 
         # "lots" is the range of uniforms, under the name that stored studies' keys have.
-        inputs = {"jets": sample.key, "most": most, "seed": seed, "lots": (low, high)} | _marks(copies)
-        name, title = f"real {use} jets{suffix}", f"Set {use} jets aside{suffix}"
-        return stages.select(name, title, lambda: inputs, lambda: _lowest(sample, copies, within, most))
+        inputs = {"jets": self.sample.key, "most": most, "seed": self.stages.seed, "lots": (low, high)}
+        key = inputs | _marks(self.copies)
+        return self.stages.select(name, title, lambda: key, lambda: _lowest(self.sample, self.copies, within, most))
 
-    validation, test = set_aside("validation", 0, share / 3), set_aside("test", share / 3, share)
-    train = sample.changed(lambda jets: jets[uniforms(jets) >= share], seed, share, *_marks(copies))
-    return HeldOut(Lazy(f"real training jets{suffix}", lambda: train), test, validation)
+    def outside(self, name: str, low: float, high: float) -> Lazy[Sample]:
+        def others(jets: Jets) -> Jets:
+            found = self._uniforms(jets)
+            return jets[(found < low) | (found >= high)]
+
+        ends = (low, high) if low else (high,)
+        return Lazy(name, lambda: self.sample.changed(others, self.stages.seed, *ends, *_marks(self.copies)))
+
+
+def hold_out(stages: Stages, sample: Sample, share: float, most: int) -> HeldOut:
+    """Hold out a `share` of the real jets: a third of it for validation, and the rest for testing."""
+    partition = Partition.of(stages, sample)
+    validation, test = (
+        partition.inside(f"real {use} jets", f"Set {use} jets aside", low, high, most)
+        for use, low, high in (("validation", 0, share / 3), ("test", share / 3, share))
+    )
+    return HeldOut(partition.outside("real training jets", 0, share), test, validation)
+
+
+def cut_into_folds(stages: Stages, sample: Sample, count: int, share: float, most: int, suffix: str) -> list[Split]:
+    """`count` splits, each of which holds out another `share` of the real jets, and trains on the rest."""
+    partition, folds = Partition.of(stages, sample), []
+    for index in range(count):
+        name, low, high = f"fold {index + 1}{suffix}", index * share, (index + 1) * share
+        test = partition.inside(f"real jets of {name}", f"Set {name} aside", low, high, most)
+        folds.append(Split(partition.outside(f"real jets outside {name}", low, high), test))
+    return folds
 
 
 def halves(stages: Stages, jets: Split) -> tuple[Split, Split]:

@@ -27,16 +27,17 @@ class Requirement:
 
     allowed: Range
     exact: Range | None = None
-    failing_sigmas: float = CONFIDENT
+    failing_sigmas: float | None = CONFIDENT  # None for what too few jets leave open, and cannot refute
     logarithmic: bool = False  # a ratio, whose error is a factor
 
     def outcome(self, found: Estimate | None) -> Outcome:
         if found is None:
             return "inconclusive"
-        low, high = found.interval(self.failing_sigmas, logarithmic=self.logarithmic)
-        least, most = self.exact or self.allowed
-        if high < least or low > most:
-            return "failed"
+        if self.failing_sigmas:
+            low, high = found.interval(self.failing_sigmas, logarithmic=self.logarithmic)
+            least, most = self.exact or self.allowed
+            if high < least or low > most:
+                return "failed"
         low, high = found.interval(CONFIDENT, logarithmic=self.logarithmic)
         return "passed" if self.allowed[0] <= low and high <= self.allowed[1] else "inconclusive"
 

@@ -44,8 +44,10 @@ class Context(Generic[S]):
     def point(self) -> WorkingPoint:
         return WorkingPoint(self.settings.efficiency)
 
-    def tagger(self, name: str, role: str, sample: Lazy[Sample]) -> Lazy[Tagger]:
-        return self.stages.train(name + self.suffix, self.settings.recipe(role), sample, Tagger)
+    def tagger(self, name: str, role: str, sample: Lazy[Sample], *seed_tags: str, share: float = 1) -> Lazy[Tagger]:
+        """If `sample` is a `share` of the usual jets, it trains for as many epochs."""
+        recipe = self.settings.recipe(role).for_share(share)
+        return self.stages.train(name + self.suffix, recipe, sample, Tagger, *seed_tags)
 
     def surrogate(
         self, name: str, recipe: Recipe, sample: Lazy[Sample], sizes: tuple[int, int], *seed_tags: str
@@ -84,7 +86,7 @@ def shared(declare: Callable[Concatenate[C, Arguments], T]) -> Callable[Concaten
 def real_jets(context: Context[HeldOutSettings]) -> HeldOut:
     settings = context.settings
     sample = context.real.at(settings.cap)
-    return hold_out(context.stages, sample, settings.test_fraction, settings.real_test_jets, context.suffix)
+    return hold_out(context.stages, sample, settings.test_fraction, settings.real_test_jets)
 
 
 def two_sample_tests(context: Context[HeldOutSettings]) -> TwoSampleTests:

@@ -18,7 +18,7 @@ from jetsurf.studies.definition import Study
 from jetsurf.studies.settings import TwoClassSettings
 from jetsurf.training.settings import overlay
 
-STUDIES = ("limit", "surf", "language", "gaussian")
+STUDIES = ("limit", "coverage", "surf", "language", "gaussian")
 _LONGEST_NAME = 60
 
 

@@ -98,9 +98,9 @@ class Recipe:
 
     def for_share(self, share: float) -> Self:
         """As many epochs over a share of the jets."""
-        steps, minutes = self.training.steps, self.training.minutes
+        steps, epochs, minutes = self.training.steps, self.training.epochs, self.training.minutes
         return self.trained_with(
-            steps=steps and math.ceil(round(steps * share, 6)), minutes=minutes and minutes * share
+            steps=steps and math.ceil(round(steps * share, 6)), epochs=epochs, minutes=minutes and minutes * share
         )
 
     def changed(self) -> dict[str, Any]:

@@ -7,8 +7,9 @@ from pydantic import Field
 from torch import Tensor
 
 from jetsurf.models.model import Batch, ModelSettings
-from jetsurf.models.tagger import JET_FEATURES, PARTICLE_FEATURES, Tagger
+from jetsurf.models.tagger import Tagger
 from jetsurf.models.taggers.crowd_network import CrowdNet
+from jetsurf.models.taggers.surroundings import Surrounded
 from jetsurf.nets.hardware import batch_size
 
 
@@ -17,6 +18,8 @@ class QuickTaggerSettings(ModelSettings):
     edge_layers: int = Field(1, ge=0, le=256)
     width: int = Field(48, ge=1, le=16384)
     neighbours: int = Field(6, ge=1, le=64)
+    subjets: int = Field(0, ge=0, le=64)
+    invariant: bool = False
 
 
 class QuickTagger(Tagger):
@@ -52,14 +55,14 @@ class QuickTagger(Tagger):
 
     def __init__(self, settings: QuickTaggerSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)
-        self.network = CrowdNet(PARTICLE_FEATURES, JET_FEATURES, len(classes), **settings.model_dump(exclude={"cap"}))
+        self.network = CrowdNet(len(classes), **settings.model_dump(exclude={"cap"}))
 
     @classmethod
     def rough_size(cls, settings: QuickTaggerSettings, classes: int) -> int:
         return settings.width**2 * (16 + 12 * settings.layers + 3 * settings.edge_layers)
 
     def logits(self, batch: Batch) -> Tensor:
-        return self.network(batch["points"], batch["particle"], batch["jet"], batch["mask"])
+        return self.network(Surrounded.of(batch, self.settings.invariant))
 
     def scoring_batch(self) -> int:
         return batch_size(self.device, self.cap * max(self.cap, self.settings.neighbours * self.settings.width), 2**21)

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from jetsurf.evaluation.regions import Passing
 from jetsurf.evaluation.results import Results
 from jetsurf.evaluation.serialising import to_json
@@ -46,12 +48,9 @@ def _scans(results: Results) -> dict[str, Drawing]:
         panel = Panel("Training jets per class", f"Share of the optimal {point}", {"share": series}, log_x=True)
         drawings["sizes"] = panel_figure([panel], "On generated jets")
     if scan := results.part(Caps):
-        caps, own, real = [x.cap for x in scan.rows], [x.estimate for x in scan.rows], [x.bound for x in scan.rows]
-        both = {
-            "estimate": Series.of_estimates(Line("Generated jets, optimum", BLUE, "o-"), caps, own),
-            "bound": Series.of_estimates(Line("Real jets, best score", GREY, "o--"), caps, real),
-        }
-        panel = Panel("Leading constituents kept", str(point), both, log_y=True)
+        ends = np.array([(x.cap, x.limit.value, x.limit.lower, x.limit.upper) for x in scan.rows], dtype=float).T
+        series = Series(Line("Estimate, from the lower bound to the upper end", BLUE, "o-"), *ends)
+        panel = Panel("Leading constituents kept", f"Best possible {point}", {"limit": series}, log_y=True)
         drawings["caps"] = panel_figure([panel], "At other caps, which the verdict does not cover")
     return drawings
 

@@ -1,14 +1,17 @@
-"""The models and jets that the parts of the limit study share."""
+"""The models and jets that the parts of the limit study share. Folds are numbered from 1."""
 
-from jetsurf.evaluation.lower_bound import LowerBound, lower_bound
+from collections.abc import Mapping
+
+from jetsurf.base.errors import JetsurfError
 from jetsurf.evaluation.surrogate import Surrogate
 from jetsurf.models.scorer import Scorer
-from jetsurf.models.tagger import Tagger
 from jetsurf.pipeline.graph import Lazy
+from jetsurf.pipeline.refining import NORMALISING_DRAWS, declare_refined
 from jetsurf.pipeline.selection import Sample
+from jetsurf.pipeline.splits import Split, cut_into_folds
 from jetsurf.stats.roc import Curve
-from jetsurf.studies.definition import Context, real_jets, shared
-from jetsurf.studies.limit.settings import LimitSettings
+from jetsurf.studies.definition import Context, shared
+from jetsurf.studies.limit.settings import TAGGERS, LimitSettings
 
 Limit = Context[LimitSettings]
 
@@ -19,43 +22,59 @@ def numbered(name: str, number: int) -> tuple[str, list[str]]:
 
 
 @shared
+def folds(study: Limit) -> Mapping[int, Split]:
+    settings, sample = study.settings, study.real.at(study.settings.cap)
+    if study.taggers and "limit" not in settings.chosen_parts:
+        raise JetsurfError("your taggers are held against the limit, so `parts` needs bound or optimum")
+    sizes = settings.fold_count, settings.held_out_share, settings.data_test_jets
+    return dict(enumerate(cut_into_folds(study.stages, sample, *sizes, study.suffix), 1))
+
+
+@shared
 def training_jets(study: Limit) -> int:
-    """Of the smaller class of real jets. The surrogate's samples have as many of each."""
-    jets = real_jets(study).train.value.jets
-    return min(study.stages.processes.on_rank_zero(lambda: jets.census.counts).values())
+    """About as many as a fold trains on, of the smaller class. The surrogates' samples have as many of each."""
+    counts = study.real.census(study.settings.cap).counts
+    return max(int(min(counts[name] for name in study.stages.pair) * (1 - study.settings.held_out_share)), 2)
 
 
 @shared
-def seeded_surrogate(study: Limit, number: int) -> Surrogate:
-    (name, seed_tags), sizes = numbered("surrogate", number), (training_jets(study), study.settings.test_jets)
-    return study.surrogate(name, study.settings.recipe("surrogate"), real_jets(study).train, sizes, *seed_tags)
-
-
-def surrogate(study: Limit) -> Surrogate:
-    return seeded_surrogate(study, 1)
-
-
-@shared
-def tagger(study: Limit) -> Lazy[Tagger]:
-    return study.tagger("tagger", "tagger", real_jets(study).train)
+def taggers(study: Limit, fold: int, share: float = 1) -> Mapping[str, Lazy[Scorer]]:
+    """One of each kind. With a `share` of the jets, they train for as many epochs."""
+    found: dict[str, Lazy[Scorer]] = {}
+    jets = folds(study)[fold].train.map(lambda sample: sample.share(share))
+    for role, kind in TAGGERS.items():
+        name, seed_tags = numbered(kind if share == 1 else f"{kind} on {share:.0%} of the jets", fold)
+        found[kind] = study.tagger(name, role, jets, role, *seed_tags, share=share)
+    return found
 
 
 @shared
-def bound(study: Limit) -> Lazy[LowerBound]:
-    scorers: dict[str, Lazy[Scorer]] = {"tagger": tagger(study), "surrogate": surrogate(study).model}
-    return lower_bound(study.stages, scorers, real_jets(study), study.point, blend=True)
+def surrogate(study: Limit, fold: int) -> Surrogate:
+    (name, seed_tags), sizes = numbered("surrogate", fold), (training_jets(study), study.settings.test_jets)
+    return study.surrogate(name, study.settings.recipe("surrogate"), folds(study)[fold].train, sizes, *seed_tags)
+
+
+@shared
+def refined(study: Limit, fold: int) -> Surrogate:
+    """Its training jets are for the two-sample tests."""
+    settings, base, real = study.settings, surrogate(study, fold), folds(study)[fold].train
+    draws, recipe = max(settings.test_jets, min(NORMALISING_DRAWS, 4 * settings.test_jets)), settings.recipe("refiner")
+    model = declare_refined(study.stages, base.model, real, base.train, recipe, draws)
+    sizes = min(settings.classifier_jets, training_jets(study)), settings.test_jets
+    return Surrogate(study.stages, model, *sizes, study.checked)
 
 
 @shared
 def surrogate_jets(study: Limit, count: int) -> Lazy[Sample]:
-    """For training, about `count` of each class."""
+    """For training, about `count` of each class, from the first surrogate before it is refined."""
+    first = surrogate(study, 1)
     if count <= training_jets(study):
-        return surrogate(study).train.map(lambda jets: jets.share(count / training_jets(study)))
-    return study.stages.sample(f"{count:,} surrogate jets a class", surrogate(study).model, count, "train")
+        return first.train.map(lambda jets: jets.share(count / training_jets(study)))
+    return study.stages.sample(f"{count:,} surrogate jets a class", first.model, count, "train")
 
 
 @shared
 def surrogate_tagger(study: Limit, count: int) -> Lazy[Curve]:
-    """On surrogate jets, of a tagger that trained on `count` of each class."""
+    """On those jets, of a tagger that trained on `count` of each class."""
     name = "tagger of " + f"{count:,} " * (count != training_jets(study)) + "surrogate jets"
-    return surrogate(study).curve(study.tagger(name, "tagger", surrogate_jets(study, count)))
+    return surrogate(study, 1).curve(study.tagger(name, "tagger", surrogate_jets(study, count)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from jetsurf.base.errors import JetsurfError
+from jetsurf.evaluation.limit import Interval
 from jetsurf.evaluation.regions import Passing, passing_background
 from jetsurf.evaluation.results import Finding
 from jetsurf.evaluation.serialising import ALONE, INLINE
@@ -13,9 +14,9 @@ from jetsurf.jets import Jets, concatenate
 from jetsurf.pipeline.selection import Sample
 from jetsurf.pipeline.splits import halves
 from jetsurf.stats.estimate import Estimate
-from jetsurf.stats.roc import Rejection
-from jetsurf.studies.definition import Conclusion, real_jets, two_sample_tests
+from jetsurf.studies.definition import Conclusion, two_sample_tests
 from jetsurf.studies.limit import models
+from jetsurf.studies.limit.answer import answer
 from jetsurf.studies.limit.models import Limit
 
 _CAUGHT_PULL = 3
@@ -45,7 +46,7 @@ def _stretched(sample: Sample, stretch: float) -> Sample:
 def power(study: Limit) -> Conclusion:
     tests, stretches, curves = two_sample_tests(study), sorted({0.0, *study.settings.stretches}), {}
     for role, jet_class in study.stages.roles.items():
-        first, second = halves(study.stages, of_class(real_jets(study), jet_class, 2 * tests.train_jets))
+        first, second = halves(study.stages, of_class(models.folds(study)[1], jet_class, 2 * tests.train_jets))
         others = {stretch: second.map(partial(_stretched, stretch=stretch), "stretched") for stretch in stretches}
         curves[role] = [tests.run(f"a stretch of {x:g}, {role}", first, other) for x, other in others.items()]
 
@@ -63,7 +64,7 @@ class Regions(Finding):
 
 
 def regions(study: Limit) -> Conclusion:
-    surrogate, tagger = models.surrogate(study), models.surrogate_tagger(study, models.training_jets(study))
+    surrogate, tagger = models.surrogate(study, 1), models.surrogate_tagger(study, models.training_jets(study))
     optimum = surrogate.optimum
 
     def conclude() -> Regions:
@@ -88,7 +89,10 @@ class Sizes(Finding):
 
 
 def sizes(study: Limit) -> Conclusion:
-    counts, best = sorted({*study.settings.tagger_jets, models.training_jets(study)}), models.surrogate(study).optimum
+    counts, best = (
+        sorted({*study.settings.tagger_jets, models.training_jets(study)}),
+        models.surrogate(study, 1).optimum,
+    )
     curves = {count: models.surrogate_tagger(study, count) for count in counts}
 
     def row(count: int) -> AtSize:
@@ -101,14 +105,12 @@ def sizes(study: Limit) -> Conclusion:
 @dataclass(frozen=True)
 class AtCap:
     cap: int
-    bound: Rejection
-    estimate: Rejection
-    over_held_out: Estimate | None
+    limit: Interval
 
 
 @dataclass(frozen=True)
 class Caps(Finding):
-    """The bound and the estimate at other caps on constituents, each with models of its own."""
+    """The limit at other caps on constituents, each with models of its own."""
 
     rows: Sequence[AtCap] = field(metadata=ALONE)
 
@@ -116,14 +118,9 @@ class Caps(Finding):
 def caps(study: Limit) -> Conclusion:
     if cut := study.real.cut_below(max(study.settings.caps)):
         raise JetsurfError(f"the jets were cut to {cut} constituents, so `caps` can go no higher")
-    declared, efficiency = {}, study.point.efficiency
+    answers, efficiency = {}, study.point.efficiency
     for cap in sorted(set(study.settings.caps)):
-        other = replace(study, settings=study.settings.model_copy(update={"cap": cap}), suffix=f", cap {cap}")
-        declared[cap] = models.bound(other), models.surrogate(other).optimum
+        settings = study.settings.model_copy(update={"cap": cap, "parts": ("optimum",)})
+        answers[cap] = answer(replace(study, settings=settings, suffix=f", cap {cap}", taggers={}))
 
-    def row(cap: int) -> AtCap:
-        lower, own = declared[cap][0].value, declared[cap][1].value
-        over_held_out = own.ratio(lower.measured["surrogate"], efficiency, paired=False)
-        return AtCap(cap, lower.best.quoted, own.rejection(efficiency), over_held_out)
-
-    return lambda: Caps([row(cap) for cap in declared])
+    return lambda: Caps([AtCap(cap, found.value.interval(efficiency)) for cap, found in answers.items()])

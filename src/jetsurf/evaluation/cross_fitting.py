@@ -1,0 +1,88 @@
+"""The lower bound from folds: each real jet is scored by the models that did not train on it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from jetsurf.stats.estimate import BOUND_LEVEL
+from jetsurf.stats.roc import Curve, Pair
+from jetsurf.stats.stacking import LARGEST_LOG_RATIO, joined, stacked
+
+Scores = Mapping[str, Pair]  # of the same jets, by the kind of score
+
+OWN_MEAN = "mean of the study's scores"
+MEAN_WITH_GIVEN = "mean of the study's and your taggers"
+
+
+def given_name(name: str) -> str:
+    return f"your tagger {name}"
+
+
+def lower_limit(curve: Curve, efficiency: float, risk: float) -> float:
+    """The rejection that the curve's true one lies under with the chance `risk`."""
+    found = curve.rejection(efficiency, 1 - 2 * risk)
+    return -1 / math.expm1(math.log(risk) / curve.sizes[1]) if found.bound else found.low
+
+
+def over_folds(folds: Sequence[Scores]) -> Scores:
+    """Each kind's mean over its models, for jets that no fold trained on."""
+
+    def mean(name: str, side: int) -> np.ndarray:
+        found = [fold[name][side].clip(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO) for fold in folds if name in fold]
+        return np.mean(found, axis=0)
+
+    return {name: (mean(name, 0), mean(name, 1)) for name in dict.fromkeys(name for fold in folds for name in fold)}
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    """Scores of different models are pooled. Cutting on them is one tagger that picks its model at random.
+
+    Any tagger's curve lies under the optimum. So do the curves of the `candidates`, which share the 5% risk that
+    the bound is wrong. The bound may therefore be the highest of their limits, though the same jets make that choice.
+    """
+
+    folds: Sequence[Scores]
+    test: Scores  # of the user's test jets, if any
+    given: Scores  # the user's taggers that join the bound, on those
+
+    @cached_property
+    def fold_means(self) -> list[Pair]:
+        return [stacked(list(fold.values())) for fold in self.folds]
+
+    @cached_property
+    def test_mean(self) -> Pair:
+        return stacked(list(self.test.values()))
+
+    @cached_property
+    def own_mean(self) -> Pair:
+        return joined(self.fold_means + ([self.test_mean] if self.test else []))
+
+    @cached_property
+    def candidates(self) -> dict[str, Curve]:
+        found = {OWN_MEAN: self.own_mean}
+        if self.given:
+            found[MEAN_WITH_GIVEN] = stacked([self.test_mean, *self.given.values()])
+        found |= {given_name(name): scores for name, scores in self.given.items()}
+        return {name: Curve(scores) for name, scores in found.items()}
+
+    @cached_property
+    def measured(self) -> dict[str, Curve]:
+        """The candidates, and each kind of score alone on its folds."""
+        names = dict.fromkeys(name for fold in self.folds for name in fold)
+        alone = {name: Curve(joined([fold[name] for fold in self.folds if name in fold])) for name in names}
+        return alone | self.candidates
+
+    def bound(self, efficiency: float) -> tuple[str, float]:
+        """The score that sets the bound, and the bound. The study's own mean gets half of the risk, or all if alone."""
+        risk, others = 1 - BOUND_LEVEL, len(self.candidates) - 1
+        risks = [risk / 2, *[risk / 2 / others] * others] if others else [risk]
+        limits = {
+            name: lower_limit(curve, efficiency, own_risk)
+            for (name, curve), own_risk in zip(self.candidates.items(), risks, strict=True)
+        }
+        best = max(limits, key=limits.__getitem__)
+        return best, limits[best]

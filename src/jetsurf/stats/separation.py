@@ -1,0 +1,122 @@
+"""How well a score separates the classes, as one number, and the curve of a score that separates them better.
+
+That number is the cross entropy L = -<ln P(true class)>, for even classes. The optimum has the lowest. Unlike a
+rejection, which rests on the few background jets that pass, it is measured on all jets.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import entr, expit, ndtr
+
+from jetsurf.stats.estimate import Estimate
+from jetsurf.stats.roc import Curve, Pair
+from jetsurf.stats.stacking import LARGEST_LOG_RATIO, fit_logistic
+
+_BEND_SCALE = 0.2  # about how far the slope of a calibration may change, before any jet says otherwise
+_BEND_AT_EFFICIENCY = 0.8
+_BIN_WIDTH = 0.05
+_WIDEST_FEATURE = 8.0
+_NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
+
+
+def _mean_of_classes(values: Pair) -> Estimate:
+    first, second = map(Estimate.of_mean, values)
+    return Estimate.linear((first.value + second.value) / 2, math.hypot(first.error, second.error) / 2)
+
+
+def _losses(log_ratio: Pair) -> Pair:
+    signal, background = (side.clip(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO) for side in log_ratio)
+    return np.logaddexp(0, -signal), np.logaddexp(0, background)
+
+
+def _entropy(log_ratio: np.ndarray) -> np.ndarray:
+    return entr(expit(log_ratio)) + entr(expit(-log_ratio))
+
+
+def cross_entropy(log_ratio: Pair) -> Estimate:
+    return _mean_of_classes(_losses(log_ratio))
+
+
+def excess_cross_entropy(log_ratio: Pair, better: Pair) -> Estimate:
+    """Of one score over another on the same jets, with the paired error."""
+    first, second = _losses(log_ratio), _losses(better)
+    return _mean_of_classes((first[0] - second[0], first[1] - second[1]))
+
+
+def exact_cross_entropy(log_ratio: Pair) -> Estimate:
+    """An exact ratio gives each jet's chance to be signal, so its labels need not add their noise."""
+    return _mean_of_classes((_entropy(log_ratio[0]), _entropy(log_ratio[1])))
+
+
+@dataclass(frozen=True)
+class CalibratedScore:
+    """A score s as the log ratio a + b s + c softplus(s - s80) + d softplus(-s), fitted to the jets' labels.
+
+    Signal jets then measure the background's tail, as with an exact ratio. That gives a smooth curve, also where few
+    background jets pass. It rests on the fit, so it serves estimates and never a bound.
+    """
+
+    features: Pair
+    weights: np.ndarray
+    covariance: np.ndarray
+
+    @staticmethod
+    def fit(score: Pair) -> "CalibratedScore":
+        signal, background = (side.clip(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO) for side in score)
+        bend = np.quantile(signal, 1 - _BEND_AT_EFFICIENCY)
+
+        def terms(s: np.ndarray) -> np.ndarray:
+            return np.stack([np.ones_like(s), s, *_BEND_SCALE * np.logaddexp(0, [s - bend, -s])], axis=1)
+
+        features = terms(signal), terms(background)
+        return CalibratedScore(features, *fit_logistic(features, np.array([0, 1, 0, 0])))
+
+    @property
+    def log_ratio(self) -> Pair:
+        return self.features[0] @ self.weights, self.features[1] @ self.weights
+
+    def log_error(self, efficiency: float) -> float:
+        """Of the rejection: that of a curve with exact weights, and what the fit adds."""
+        weighted = Curve(self.log_ratio, self.log_ratio)
+        shares = np.concatenate(weighted.passing_background(efficiency))
+        if not shares.any():
+            return math.inf
+        slopes = (shares * expit(np.concatenate(self.log_ratio))) @ np.concatenate(self.features) / shares.sum()
+        return math.hypot(weighted.rejection(efficiency).log_error, math.sqrt(slopes @ self.covariance @ slopes))
+
+
+class BetterScore:
+    """A log ratio s, plus that of one more, independent feature: a Gaussian of width δ about ±δ²/2."""
+
+    def __init__(self, log_ratio: Pair) -> None:
+        edges = np.arange(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO + _BIN_WIDTH, _BIN_WIDTH) - _BIN_WIDTH / 2
+        jets = np.histogram(np.concatenate(log_ratio).clip(edges[0], edges[-1]), edges)[0]
+        self.log_ratio, odds = (edges[:-1] + _BIN_WIDTH / 2)[jets > 0], math.log(len(log_ratio[0]) / len(log_ratio[1]))
+        signal, background = (jets[jets > 0] * expit(sign * (self.log_ratio + odds)) for sign in (1, -1))
+        self.signal, self.background = signal / signal.sum(), background / background.sum()
+
+    def _cross_entropy(self, width: float) -> float:
+        feature = width**2 / 2 + width * _NODES[:, None]
+        losses = np.logaddexp(0, -self.log_ratio - feature) @ self.signal
+        losses += np.logaddexp(0, self.log_ratio - feature) @ self.background
+        return float(losses @ _NODE_WEIGHTS / _NODE_WEIGHTS.sum() / 2)
+
+    def width_for(self, gain: float) -> float:
+        """The δ that lowers the cross entropy by `gain`."""
+        wanted = self._cross_entropy(0) - gain
+        if gain <= 0 or wanted <= self._cross_entropy(_WIDEST_FEATURE):
+            return 0 if gain <= 0 else _WIDEST_FEATURE
+        return brentq(lambda width: self._cross_entropy(width) - wanted, 0, _WIDEST_FEATURE, xtol=1e-4)
+
+    def rejection(self, efficiency: float, width: float) -> float:
+        width = max(width, _BIN_WIDTH)  # which smooths the bins
+
+        def passing(shares: np.ndarray, sign: int, cut: float) -> float:
+            return float(shares @ ndtr((self.log_ratio + sign * width**2 / 2 - cut) / width))
+
+        reach = LARGEST_LOG_RATIO + width * (width + 10)
+        cut = brentq(lambda cut: passing(self.signal, 1, cut) - efficiency, -reach, reach)
+        return 1 / passing(self.background, -1, cut)

@@ -1,0 +1,118 @@
+"""The parts that give the answer: the bound, the estimate, and the interval with its verdict."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from jetsurf.evaluation import limit as results
+from jetsurf.evaluation import verdict
+from jetsurf.evaluation.answering import Answer, standing
+from jetsurf.evaluation.cross_fitting import CrossFit
+from jetsurf.evaluation.curves import CurveSummary, summarise_curve
+from jetsurf.evaluation.lower_bound import REAL, LowerBound, jet_pt, pt_alone
+from jetsurf.evaluation.ratio import check_all_ratios
+from jetsurf.evaluation.regions import passing_background
+from jetsurf.evaluation.results import Finding
+from jetsurf.evaluation.serialising import WorkingPoint
+from jetsurf.jets import concatenate
+from jetsurf.pipeline.graph import Lazy
+from jetsurf.stats.estimate import Estimate
+from jetsurf.stats.roc import Curve, Rejection
+from jetsurf.studies.definition import Conclusion, shared
+from jetsurf.studies.limit import measures, models
+from jetsurf.studies.limit.models import Limit
+
+
+def _summary(study: Limit, curve: Curve, jets: str) -> CurveSummary:
+    return summarise_curve(curve, jets, study.point, also=[*map(WorkingPoint, study.settings.efficiencies)])
+
+
+def bound(study: Limit) -> Conclusion:
+    def early(found: CrossFit) -> str:
+        lower = math.floor(found.bound(study.point.efficiency)[1])
+        return f"The taggers alone show that the best possible {study.point} is at least {lower:,}, at 95% confidence."
+
+    if study.settings.seeds:
+        study.stages.graph.announce(measures.cross_fit(study, False).map(early))
+    scores, first = measures.cross_fit(study, True), models.folds(study)[1].test
+    densities = {measures.RATIO: models.refined(study, 1).model} if study.settings.seeds else {}
+    log_probs, pair = {name: measures.scored(study, x, first) for name, x in densities.items()}, study.stages.pair
+
+    def conclude() -> LowerBound:
+        found, (signal_pt, background_pt) = scores.value, jet_pt(first.value, pair)
+        by_pt = pt_alone((signal_pt[::2], background_pt[::2]), (signal_pt[1::2], background_pt[1::2]))
+        return LowerBound(
+            found.bound(study.point.efficiency)[0],
+            {f"{WorkingPoint(x)}_lower_limit".lower(): found.bound(x)[1] for x in study.settings.efficiencies},
+            None,
+            {name: _summary(study, curve, REAL) for name, curve in found.measured.items()},
+            {name: {c: Estimate.of_mean(each.value.log_prob(c)) for c in pair} for name, each in log_probs.items()},
+            _summary(study, by_pt, REAL),
+            found.measured,
+        )
+
+    return conclude
+
+
+@dataclass(frozen=True)
+class Optimum(Finding):
+    """What the estimate is made of."""
+
+    curve: CurveSummary  # of the first refined density, on its own jets
+    seeds: Sequence[Rejection]  # the same of each
+    methods: Mapping[str, Estimate]  # the real jets' optimum, by each method
+
+
+def optimum(study: Limit) -> Conclusion:
+    estimate, efficiency = measures.extrapolation(study), study.point.efficiency
+    seeds = [models.refined(study, fold).optimum for fold in study.settings.seeded_folds]
+    return lambda: Optimum(
+        _summary(study, seeds[0].value, seeds[0].name),
+        [seed.value.rejection(efficiency) for seed in seeds],
+        estimate.value.by_method(efficiency),
+    )
+
+
+@shared
+def answer(study: Limit) -> Lazy[Answer]:
+    settings, names = study.settings, study.stages.roles
+    scores = measures.cross_fit(study, True)
+    estimate = measures.extrapolation(study) if settings.estimates else None
+    ratios = [models.refined(study, fold).ratio_checks for fold in settings.seeded_folds if estimate]
+    aucs = measures.refined_aucs(study) if "tests" in settings.chosen_parts else None
+
+    def combine() -> Answer:
+        checks = {"ratio": check_all_ratios([each.value for each in study.checked.values()])} if ratios else {}
+        if aucs:
+            checks["two_sample"] = verdict.check_two_sample({names[role]: auc for role, auc in aucs.value.items()})
+        return Answer(scores.value, estimate.value if estimate else None, checks)
+
+    return Lazy("answer", combine, scores, *ratios, *filter(None, (estimate, aucs)))
+
+
+def intervals(study: Limit) -> dict[str, results.Interval]:
+    return {str(efficiency): answer(study).value.interval(efficiency) for efficiency in study.settings.efficiencies}
+
+
+def limit(study: Limit) -> Conclusion:
+    found, test, efficiency = answer(study), measures.test_jets(study), study.point.efficiency
+
+    def conclude() -> results.Limit:
+        by_efficiency, standings, comparisons = intervals(study), {}, {}
+        if test and study.taggers:
+            jets = concatenate([jets for name in study.stages.pair for jets in test.value.only(name).jets])
+            best = Curve(found.value.scores.test_mean)
+        for name, given in study.taggers.items():
+            tagger, curve, joins = given.value, Curve(given.value.scores), not given.value.sees_more
+            standings[name] = {key: standing(curve.rejection(float(key)), x, joins) for key, x in by_efficiency.items()}
+            summary, losses = (
+                _summary(study, curve, "your test jets"),
+                passing_background(jets, curve, best, efficiency),
+            )
+            comparisons[name] = results.Comparison(
+                tagger.source, summary, joins, tagger.sees_more, tagger.may_see_more, losses
+            )
+        checks = found.value.checks(efficiency)
+        return results.Limit(by_efficiency, found.value.band(), standings, comparisons, checks=checks)
+
+    return conclude
