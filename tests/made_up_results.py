@@ -32,7 +32,7 @@ def curve(noise):
 
 @cache
 def summary(noise):
-    return summarise_curve(curve(noise), "real jets", POINT)
+    return summarise_curve(curve(noise), "real jets", POINT, also=[WorkingPoint(float(key)) for key in KEYS])
 
 
 def interval(efficiency, verdict, scale=1):

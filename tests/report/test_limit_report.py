@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from made_up_results import KEYS, coverage_results, limit_results, true_rejection
 from matplotlib.figure import Figure
 
-from jetsurf.evaluation.limit import Limit, Standing
+from jetsurf.evaluation.cross_fitting import MEAN_WITH_GIVEN, OWN_MEAN, given_name
+from jetsurf.evaluation.limit import Likeness, Limit, Standing
 from jetsurf.evaluation.regions import Passing
+from jetsurf.report.likeness import jets_figure
 from jetsurf.report.limit import where_it_loses
 from jetsurf.report.limit.band import limit_figure, plot_limit
 from jetsurf.report.publish import publish, summary
@@ -115,32 +117,36 @@ def test_with_only_a_bound_nothing_is_called_an_estimate():
     upper, lower = limit_figure(results.stored()).figure.axes
     assert legend_of(upper) == ["Limit, lower bound (95% CL): 217", "The study's best score"]
     assert "lower bound" in lower.get_ylabel()
+    assert upper.containers[0].lines[0].get_xdata().tolist() == [0.3, 0.5, 0.8]
 
 
 def test_a_tagger_that_passes_no_background_has_limits_and_no_point():
     results = limit_results(taggers=["ParT"])
     found = results.part(Limit)
     unbeaten = {"ParT": dict.fromkeys(KEYS, Standing(150, 150, None, 0.52, 0.35, 0.69))}
-    results = replace(results, parts={"limit": replace(found, taggers=unbeaten)})
+    results = replace(results, parts=results.parts | {"limit": replace(found, taggers=unbeaten)})
     assert "ParT reaches > 150, or > 52% of the estimate" in summary(results)
     assert not len(limit_figure(results.stored()).figure.axes[0].containers[0].lines[0].get_xdata())
 
 
 @pytest.mark.parametrize(
-    ("seen", "score", "said", "unsaid"),
+    ("seen", "score", "about_the_bound"),
     [
-        ({"sees_more": ["tracks"], "joins_bound": False}, "mean", "ParT sees tracks", "rests on whatever"),
-        ({"may_see_more": ["tracks"]}, "mean with ParT", "rests on whatever it sees", "left out"),
-        ({"may_see_more": ["tracks"]}, "mean with ParT-small", "so it may beat the limit", "rests on whatever"),
-        ({}, "mean with ParT", "Verdict: supported", "Take care"),
+        ({"sees_more": ["tracks"], "joins_bound": False}, OWN_MEAN, "leaves it out"),
+        ({"may_see_more": ["tracks"]}, MEAN_WITH_GIVEN, "at 50% rests on whatever it can see"),
+        ({"may_see_more": ["tracks"]}, given_name("ParT"), "at 50% rests on whatever it can see"),
+        ({"may_see_more": ["tracks"]}, given_name("ParT small"), "at other efficiencies may rest on"),
     ],
 )
-def test_a_tagger_that_sees_more_may_beat_the_limit(seen, score, said, unsaid):
-    results = limit_results("supported", ["ParT", "ParT-small"], score, seen)
-    printed, title = summary(results), plot_limit(Figure().subplots(), results.stored()).get_title("left")
-    assert ("The lower bound includes ParT" in title) == ("rests on whatever" in printed)
-    assert said in printed
-    assert unsaid not in printed
+def test_a_tagger_that_sees_more_may_beat_the_limit(seen, score, about_the_bound):
+    results = limit_results("supported", ["ParT", "ParT small"], score, seen)
+    (caution,) = (line for line in summary(results).splitlines() if "Take care" in line)
+    assert (
+        f"see tracks, which the study does not see, so it may beat the limit. The lower bound {about_the_bound}"
+        in caution
+    )
+    title = plot_limit(Figure().subplots(), results.stored()).get_title("left")
+    assert ("The lower bound also draws on ParT," in title) == ("may_see_more" in seen)
 
 
 def test_only_a_significant_loss_is_named():
@@ -152,6 +158,15 @@ def test_only_a_significant_loss_is_named():
     named = where_it_loses(results, "ParT", {"jet_mass": quiet, "jet_pt": passing([4e-3, 0, 6e-3])})
     assert "Jet pT [GeV]: above 200" in named
     assert "0.60 ± 0.10% of all QCD jets" in named
+
+
+def test_real_and_generated_jets_are_drawn_on_one_scale():
+    real = np.array([[[300, 100, 0], [0.1, -0.3, 0], [0.2, 0, 0]]] * 2)  # the last slot is padding
+    generated = real * np.array([[1], [5], [1]])
+    panels = jets_figure({"background": Likeness({}, real, generated)}, {"background": "QCD"}).figure.axes
+    assert [axes.get_title("left") for axes in panels] == ["Real QCD jets", "", "Generated QCD jets", ""]
+    assert panels[2].collections[0].get_offsets().tolist() == [[0.5, 0.2], [-1.5, 0]]
+    assert all(axes.get_xlim() == axes.get_ylim() and axes.get_xlim()[0] < -1.5 for axes in panels)
 
 
 def test_coverage_counts_and_names_its_misses(tmp_path):

@@ -58,10 +58,11 @@ def test_roc_names_like_files_by_their_folders_and_classes_by_their_files(drawn,
 def test_the_losses_of_dozens_of_models_share_a_panel_per_role():
     history = [Losses(step, 0, 0, {"all": 1 / (1 + step)}, {"all": 1}) for step in range(3)]
     models = {
-        f"{role}, fold {fold}": ModelSummary("tagger", "", 1, False, {}, history, {})
+        f"{role} {fold}".removesuffix(" 1"): ModelSummary("tagger", "", 1, False, {}, history, {})
         for role in ("tagger", "refiner")
-        for fold in range(12)
+        for fold in range(1, 13)
     }
     panels = loss_figure(models).figure.axes
-    assert [axes.get_title("left") for axes in panels] == [f"{x}, fold n (12 × tagger)" for x in ("tagger", "refiner")]
+    titles = [axes.get_title("left") for axes in panels]
+    assert titles == ["tagger and 11 like it", "refiner and 11 like it (tagger)"]
     assert len(panels[0].lines) == 24

@@ -47,9 +47,10 @@ def overlay_figure(histograms: Mapping[str, Overlay], labels: Mapping[str, str],
 def jets_figure(by_role: Mapping[str, Likeness], classes: Mapping[str, str]) -> Drawing:
     """A row of real and a row of generated jets for each class, all on one scale."""
     rows = {(role, side): getattr(x, side)[:_DRAWN_JETS] for role, x in by_role.items() for side in _COLOUR}
+    columns = max(map(len, rows.values()))
     with style(FEW_TICKS):
-        figure = Figure(figsize=(1 + 2 * _DRAWN_JETS, 0.6 + 2.3 * len(rows)), layout="constrained")
-        grid = figure.subplots(len(rows), _DRAWN_JETS, sharex=True, sharey=True, squeeze=False)
+        figure = Figure(figsize=(1 + 2 * columns, 0.6 + 2.3 * len(rows)), layout="constrained")
+        grid = figure.subplots(len(rows), columns, sharex=True, sharey=True, squeeze=False)
         reach = 0.0
         for panels, ((role, side), jets) in zip(grid, rows.items(), strict=True):
             panels[0].set_title(f"{side.capitalize()} {classes[role]} jets")

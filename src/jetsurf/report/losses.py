@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from jetsurf.evaluation.results import ModelSummary
 from jetsurf.report.style import COLOURS, FEW_TICKS, Drawing, style
 
-_PANELS = 12
+_FEW_MODELS, _PANELS = 6, 12
 _TITLE_LETTERS = 36
 
 
@@ -21,11 +21,11 @@ def _groups(models: Mapping[str, ModelSummary]) -> dict[str, list[str]]:
     names = [name for name, model in models.items() if not model.two_sample_classifier] or list(models)
     groups: dict[tuple[str, str], list[str]] = {}
     for name in names:
-        alike = re.sub(r"\d+([,.]\d+)*", "n", name) if len(names) > _PANELS else name
+        alike = re.sub(r" ?\d+([,.]\d+)*", "", name) if len(names) > _FEW_MODELS else name
         groups.setdefault((alike, models[name].kind), []).append(name)
     return {
-        f"{alike} ({len(members)} × {kind})" if len(members) > 1 else f"{members[0]} ({kind})": members
-        for (alike, kind), members in groups.items()
+        first + f" and {len(others)} like it" * bool(others) + f" ({kind})" * (kind != first): [first, *others]
+        for (_, kind), (first, *others) in groups.items()
     }
 
 

@@ -1,7 +1,7 @@
 """What a reader sees for the name of a class or a tagger."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,18 +48,4 @@ class Names:
     def classes_within(self, text: str, signal: str, background: str) -> str:
         """For a sentence of the checks, which speak of "qcd jets"."""
         shown = dict(zip((signal, background), self.pair(signal, background), strict=True))
-        return re.sub(_whole_words(shown) + "(?= jets)", lambda found: shown[found[0]], text)
-
-    def taggers_within(self, text: str, taggers: Iterable[str]) -> str:
-        """For the name of a score that is made of several."""
-        return re.sub(_whole_words(taggers), lambda found: self.tagger(found[0]), text)
-
-
-def named_within(text: str, names: Iterable[str]) -> list[str]:
-    return [name for name in re.findall(_whole_words(names), text) if name]
-
-
-def _whole_words(names: Iterable[str]) -> str:
-    """A pattern for any of `names`, which finds no "ParT" in "ParT-full" or "MIParT"."""
-    longest_first = sorted(names, key=len, reverse=True)
-    return rf"(?<![\w-])(?:{'|'.join(map(re.escape, longest_first))})(?![\w-])"
+        return re.sub(rf"(?<!\S)({'|'.join(map(re.escape, shown))})(?= jets)", lambda found: shown[found[0]], text)

@@ -19,6 +19,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from jetsurf.stats.estimate import power_of_ten
 
 COLOURS = ("#1845fb", "#c91f16", "#578d1a", "#c849a9", "#ff5e02", "#656364")
+VERDICT_COLOURS = {"supported": "#1a7f37", "inconclusive": "#b26a00", "contradicted": "#c91f16"}
 PALE = "#c9cdd4"
 _STYLE = {
     "font.size": 15,
@@ -108,7 +109,7 @@ def log_axis(axes: Axes) -> None:
     if high < 5 * low:  # too narrow for a logarithmic axis to have labels
         axes.set_yscale("linear")
         return
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,), numticks=9))
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 50 * low else (1,), numticks=9))
     wide = high > 1000 * low
     axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: power_of_ten(round(np.log10(y))) if wide else f"{y:g}"))
     axes.yaxis.set_minor_formatter(NullFormatter())

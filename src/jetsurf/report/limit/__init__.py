@@ -1,6 +1,6 @@
 """The words and figures of the limit study. Its templates use these names too."""
 
-from jetsurf.report.limit.answers import answer, found_limit, where_it_loses
+from jetsurf.report.limit.answers import answer, score_names, where_it_loses
 from jetsurf.report.limit.drawings import figures
 from jetsurf.report.limit.numbers import format_share, format_standing
 from jetsurf.report.wording import format_bound, format_rejection, state_pt_difference
@@ -13,7 +13,7 @@ __all__ = [
     "format_rejection",
     "format_share",
     "format_standing",
-    "found_limit",
+    "score_names",
     "state_pt_difference",
     "where_it_loses",
 ]

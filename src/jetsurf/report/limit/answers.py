@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
-import numpy as np
-
-from jetsurf.evaluation.limit import Interval, Limit, LimitBand, Standing
+from jetsurf.evaluation.cross_fitting import MEAN_WITH_GIVEN, given_name
+from jetsurf.evaluation.limit import Interval, Limit, Standing
 from jetsurf.evaluation.lower_bound import LowerBound
 from jetsurf.evaluation.regions import Passing
 from jetsurf.evaluation.results import Results
 from jetsurf.report.compare import QUANTITIES
 from jetsurf.report.limit.numbers import describe_verdicts, format_share, format_standing, key_of
-from jetsurf.report.names import Names, named_within
+from jetsurf.report.names import Names
 from jetsurf.report.wording import (
     Answer,
     Ruling,
@@ -33,17 +32,10 @@ _DOUBT = {"supported": "", "inconclusive": "an unconfirmed ", "contradicted": "a
 _LOSS_PULL = 3  # some two dozen bins are compared
 
 
-def found_limit(results: Results) -> Limit | None:
-    """A study that stops at the bound still has that much of an interval."""
-    if (limit := results.part(Limit)) or not (bound := results.part(LowerBound)):
-        return limit
-    assert results.trust is not None
-    alone = Interval(bound.best.quoted.lower_limit, None, None, results.trust.verdict, results.trust.reasons, ())
-    return Limit({str(results.point.efficiency): alone}, LimitBand(*np.empty((4, 0))), {}, {})
-
-
 def _reaches(name: str, found: Standing) -> str:
     words = f"{name} reaches {format_standing(found)}"
+    if found.share == 1:  # no estimate lies under a measured score
+        return f"{words}, and so sets the estimate"
     if found.share is not None:
         return f"{words}, or {format_share(found)} of the estimate"
     if found.rejection_high is not None and round(found.share_high, 2) < 1:
@@ -69,7 +61,8 @@ def _meaning_of_the_ends(results: Results, found: Interval) -> str:
     """With the terms that the verdict's reasons use."""
     words = "The lower bound is measured on your real jets, and holds at 95% confidence. "
     if found.value is not None:
-        words += "The estimate also rests on jets that a model generates, and the upper end is an estimate too. "
+        words += "The estimate also rests on a surrogate, which is a model that learns to generate such jets. "
+        words += "The upper end is an estimate too. "
     return words + define_point(results.point)
 
 
@@ -79,29 +72,41 @@ def _ruling(limit: Limit, found: Interval) -> Ruling:
 
 
 def _cautions(results: Results, limit: Limit) -> Iterator[str]:
-    bound, names = results.part(LowerBound), Names.of(results.settings)
-    in_bound = named_within(bound.bounding_score, limit.comparisons) if bound else []
+    """One for each group of taggers that see the same."""
+    names, bounding_score = Names.of(results.settings), results.finding(LowerBound).bounding_score
+    groups: dict[tuple[str, bool], list[str]] = {}
     for name, found in limit.comparisons.items():
-        seen = [f"{verb} {listed(x)}" for verb, x in (("sees", found.sees_more), ("may see", found.may_see_more)) if x]
+        seen = [
+            f"{verb} {listed(x)}" for verb, x in (("can see", found.sees_more), ("may see", found.may_see_more)) if x
+        ]
         if seen:
-            words = (
-                f"{names.tagger(name)} {' and '.join(seen)}, which the study does not see, so it may beat the limit."
-            )
-            if name in in_bound:
-                words += (
-                    " It is part of the score that gives the lower bound, so that bound rests on whatever it sees too."
-                )
-            yield words + " It is left out of the lower bound." * (not found.joins_bound)
+            groups.setdefault((" and ".join(seen), found.joins_bound), []).append(name)
+    for (seen_words, joins_bound), group in groups.items():
+        they = "it" if len(group) == 1 else "they"
+        bound = f"The lower bound leaves {'it' if len(group) == 1 else 'them'} out."
+        if joins_bound:
+            rests = "rests" if bounding_score in (MEAN_WITH_GIVEN, *map(given_name, group)) else "may rest"
+            where = f"at {percent(results.point.efficiency)}" if rests == "rests" else "at other efficiencies"
+            bound = f"The lower bound {where} {rests} on whatever {they} can see."
+        yield (
+            f"{listed([names.tagger(name) for name in group])} {seen_words}, which the study does not see, "
+            f"so {they} may beat the limit. {bound}"
+        )
+
+
+def score_names(results: Results) -> dict[str, str]:
+    """What the user's taggers are called among the scores that compete for the bound."""
+    names = Names.of(results.settings)
+    return {given_name(name): given_name(names.tagger(name)) for name in results.finding(Limit).taggers}
 
 
 def answer(results: Results) -> Answer:
-    if not (limit := found_limit(results)):
+    if not (limit := results.part(Limit)):
         return Answer("", None, [("The parts that were run give no limit.", "The part bound gives one.")])
     leading = key_of(results.point.efficiency, limit.limit)
     statements = [(_sentence(results, limit, leading), _meaning_of_the_ends(results, limit.limit[leading]))]
     statements += [(_sentence(results, limit, x), "") for x in sorted(limit.limit, key=float) if x != leading]
-    if bound := results.part(LowerBound):
-        statements += state_pt_difference(bound)
+    statements += state_pt_difference(results.finding(LowerBound))
     ruling = _ruling(limit, limit.limit[leading])
     return Answer("", ruling, statements, list(_cautions(results, limit)))
 
@@ -113,10 +118,12 @@ def where_it_loses(results: Results, tagger: str, losses: Mapping[str, Passing])
         (quantity, index): excess / error
         for quantity, found in losses.items()
         for index, (excess, error) in enumerate(zip(found.excess, found.error, strict=True))
-        if excess > _LOSS_PULL * error > 0
+        if excess > _LOSS_PULL * error > 0 and len(found.excess) > 1
     }
     if not pulls:
-        return f"In no bin does {name} pass more {background} jets than the study's best score by three errors."
+        return (
+            f"In no bin does {name} pass more {background} jets than the study's best score by three standard errors."
+        )
     quantity, index = max(pulls, key=pulls.__getitem__)
     found = losses[quantity]
     low, high = map(format_rejection, found.edges[index : index + 2])

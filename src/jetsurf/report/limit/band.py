@@ -12,9 +12,10 @@ from matplotlib.figure import Figure
 
 from jetsurf.base.drawing import draw_curve
 from jetsurf.evaluation.limit import Interval, Standing
+from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.report.figures import add_legend, label_efficiencies
 from jetsurf.report.limit.numbers import describe_verdicts, format_standing, key_of
-from jetsurf.report.names import Names, named_within
+from jetsurf.report.names import Names
 from jetsurf.report.style import COLOURS, PALE, Drawing, Line, log_axis, style, unlike_line
 from jetsurf.report.wording import describe_jets, format_bound, format_rejection, listed, percent
 
@@ -76,10 +77,11 @@ def _taggers(stored: Mapping[str, Any], leading: str) -> list[_Tagger]:
         note = " (sees more)" if comparison["sees_more"] else " (may see more)" if comparison["may_see_more"] else ""
         line = tagger_line(f"{names.tagger(name)}{note}: {format_standing(standings[leading])}", index)
         found.append(_Tagger(line, _rows(comparison["curve"]), np.reshape(marks, (-1, 4)).T))
-    if not found and (bound := stored.get("bound")):
-        rows = _rows(bound["curves"][bound["bounding_score"]])
-        marked = np.isin(rows[0], [float(key) for key in stored["limit"]])
-        found.append(_Tagger(tagger_line(OWN_SCORE, 0), rows, rows[:, marked]))
+    if not found:
+        best = stored["bound"]["curves"][stored["bound"]["bounding_score"]]
+        at = {float(key): best[str(WorkingPoint(float(key))).lower()] for key in stored["limit"]}
+        marks = [(key, x["value"], x["low"], x["high"]) for key, x in at.items() if not x["bound"]]
+        found.append(_Tagger(tagger_line(OWN_SCORE, 0), _rows(best), np.reshape(marks, (-1, 4)).T))
     return found
 
 
@@ -127,10 +129,9 @@ def _draw_rejections(axes: Axes, stored: Mapping[str, Any], shown: _Shown) -> fl
 
 def _beyond_the_inputs(stored: Mapping[str, Any]) -> str:
     """A figure names the inputs that the limit is about, so it must say when its bound may rest on others."""
-    comparisons, names = stored["comparisons"], Names.of(stored["settings"])
-    within = named_within(stored["bound"]["bounding_score"], comparisons) if "bound" in stored else []
-    wider = [names.tagger(name) for name in within if comparisons[name]["may_see_more"]]
-    return f"The lower bound includes {listed(wider)}, which may see more than the study" if wider else ""
+    names, comparisons = Names.of(stored["settings"]), stored["comparisons"].items()
+    wider = [names.tagger(name) for name, found in comparisons if found["joins_bound"] and found["may_see_more"]]
+    return f"The lower bound also draws on {listed(wider)}, which may see more" if wider else ""
 
 
 def plot_limit(axes: Axes, stored: Mapping[str, Any]) -> Axes:

@@ -4,16 +4,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from jetsurf.evaluation.limit import Limit
 from jetsurf.evaluation.regions import Passing
 from jetsurf.evaluation.results import Results
-from jetsurf.evaluation.serialising import to_json
 from jetsurf.report.compare import QUANTITIES
 from jetsurf.report.likeness import jets_figure, overlay_figure
-from jetsurf.report.limit.answers import found_limit
 from jetsurf.report.limit.band import OWN_SCORE, limit_figure, tagger_line
 from jetsurf.report.names import Names
 from jetsurf.report.panels import Panel, Series, panel_figure
-from jetsurf.report.style import COLOURS, Drawing, Line
+from jetsurf.report.style import COLOURS, VERDICT_COLOURS, Drawing, Line
 from jetsurf.report.wording import percent, shown_roles
 from jetsurf.studies.limit.parts import Fidelity
 from jetsurf.studies.limit.scans import Caps, Regions, Sizes
@@ -49,23 +48,27 @@ def _scans(results: Results) -> dict[str, Drawing]:
         drawings["sizes"] = panel_figure([panel], "On generated jets")
     if scan := results.part(Caps):
         ends = np.array([(x.cap, x.limit.value, x.limit.lower, x.limit.upper) for x in scan.rows], dtype=float).T
-        series = Series(Line("Estimate, from the lower bound to the upper end", BLUE, "o-"), *ends)
-        panel = Panel("Leading constituents kept", f"Best possible {point}", {"limit": series}, log_y=True)
-        drawings["caps"] = panel_figure([panel], "At other caps, which the verdict does not cover")
+        verdicts = np.array([x.limit.verdict for x in scan.rows])
+        by_verdict = {
+            verdict: Series(Line(verdict, VERDICT_COLOURS[verdict], "o"), *ends[:, verdicts == verdict])
+            for verdict in dict.fromkeys(verdicts.tolist())
+        }
+        panel = Panel("Leading constituents kept", f"Best possible {point}", by_verdict, log_y=True)
+        drawings["caps"] = panel_figure([panel], "The limit's interval and estimate at other caps, by verdict")
     return drawings
 
 
 def figures(results: Results) -> dict[str, Drawing]:
     """Files are numbered by tagger, since a tagger's name may not be fit for a path."""
     drawings, names = {}, Names.of(results.settings)
-    if limit := found_limit(results):
-        drawings["limit"] = limit_figure(results.stored() | to_json(limit))
+    if limit := results.part(Limit):
+        drawings["limit"] = limit_figure(results.stored())
         for number, (name, found) in enumerate(limit.comparisons.items(), 1):
             if found.losses:
                 line = tagger_line(names.tagger(name), number - 1)
                 drawings[f"passing-{number}"] = _passing(results, found.losses, line, OWN_SCORE, "Real")
-    if likeness := getattr(results.part(Fidelity), "likeness", None):
-        classes = shown_roles(results)
+    if tests := results.part(Fidelity):
+        classes, likeness = shown_roles(results), tests.likeness
         for role, alike in likeness.items():
             drawings[f"overlays-{role}"] = overlay_figure(
                 alike.overlays, QUANTITIES, f"Real and generated {classes[role]} jets"
