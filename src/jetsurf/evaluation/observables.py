@@ -10,11 +10,6 @@ from jetsurf.stats.distances import frechet_distance, kernel_distance, wasserste
 from jetsurf.stats.estimate import Estimate
 
 
-def subjettiness_ratios(jets: Jets) -> np.ndarray:
-    """τ21 and τ32, (2, jets). NaN where a jet has too few constituents."""
-    return substructure.subjettiness_ratios(jets.columns)
-
-
 class Observables:
     def __init__(self, jets: Jets) -> None:
         self.jets = jets
@@ -27,7 +22,7 @@ class Observables:
     def for_histograms(self) -> dict[str, np.ndarray]:
         """NaN marks padding, and a ratio that a jet has too few constituents for."""
         pt, deta, dphi = (np.where(self.jets.mask, values, np.nan) for values in self.jets.columns)
-        tau21, tau32 = subjettiness_ratios(self.jets)
+        tau21, tau32 = substructure.subjettiness_ratios(self.jets.columns)
         return {
             "log_pt": np.log(pt),
             "deta": deta,

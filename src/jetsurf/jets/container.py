@@ -180,7 +180,8 @@ class Jets:
         jet, ax = self[index], given_or_current(ax)
         draw_jet(ax, *jet.columns, **look)
         name = "" if jet.label[0] == UNLABELLED else f"{as_text(jet.classes[jet.label[0]])}: "
-        ax.set_title(f"{name}pT {kinematics.transverse_momentum(*jet.columns)[0]:.0f} GeV, mass {jet.mass[0]:.0f} GeV")
+        pt = kinematics.transverse_momentum(*jet.columns)[0]
+        ax.set_title(f"{name}pT {pt:.0f} GeV, mass {jet.mass[0]:.0f} GeV", size="medium")
         return ax
 
     def __getitem__(self, key: Any) -> Self:
