@@ -26,7 +26,7 @@ SECTIONS = {
     "Studies": ["study", "plan", "compare", "demo", "load", "StudyResult"],
     "Jets": ["read", "stream", "fetch", "Jets"],
     "Curves": ["roc", "Curve", "Rejection", "Estimate"],
-    "Models": ["train", "Density", "Tagger", "register"],
+    "Models": ["train", "refine", "Density", "Tagger", "register"],
     "Your tagger on generated jets": ["export", "gap", "Gaps"],
     "Errors and warnings": ["JetsurfError", "JetsurfWarning"],
 }
