@@ -101,11 +101,11 @@ def _networks(steps: int, batch: int, epochs: int) -> RawSettings:
     }
 
 
-_SMALL: RawSettings = _networks(steps=3000, batch=256, epochs=24) | {
-    "folds": 4,
+_SMALL: RawSettings = _networks(steps=1500, batch=256, epochs=24) | {
+    "folds": 3,
     "data_test_jets": 50_000,
-    "test_jets": 10_000,
-    "classifier_jets": 40_000,
+    "test_jets": 8000,
+    "classifier_jets": 20_000,
     "tagger_jets": [1000, 5000, 20_000],
     "caps": [16, 32, 64, 128],
     "target": {},
