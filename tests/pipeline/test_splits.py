@@ -19,7 +19,7 @@ from jetsurf.pipeline.store import open_store
 from jetsurf.training.settings import Recipe
 from jetsurf.training.spool import Spool, write_spool
 
-BOUND = {"parts": "bound", "cap": 6, "test_fraction": 0.45, "surrogate": tiny("continuous", 5)}
+BOUND = {"parts": "bound", "cap": 6, "folds": 2, "seeds": 0, "second_tagger": tiny("pairwise", 5)}
 
 
 def base(count=1500, seed=0):

@@ -47,8 +47,8 @@ def test_every_study_lists_its_stages_before_it_runs_any(jet_file, tmp_path, com
         assert len({stage.title for stage in stages}) == len(stages)
     needs = {stage.id: stage.needs for stage in jetsurf.plan("limit", jet_file)}
     assert needs["train/tagger"] == needs["train/surrogate 2"] == ()
-    assert needs["train/target"] == ("sample/surrogate training jets",)
-    assert "Train the target (after " in command(
+    assert needs["train/refiner of the surrogate"] == ("train/surrogate", "sample/surrogate training jets")
+    assert "Train the refiner of the surrogate (after " in command(
         "study", "limit", "--data", jet_file, "--out", tmp_path / "x", "--dry-run"
     )
     assert not (tmp_path / "x").exists()

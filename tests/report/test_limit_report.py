@@ -19,7 +19,7 @@ from jetsurf.report.likeness import jets_figure
 from jetsurf.report.limit import where_it_loses
 from jetsurf.report.limit.band import limit_figure, plot_limit
 from jetsurf.report.publish import publish, summary
-from jetsurf.report.wording import format_bound
+from jetsurf.stats.estimate import format_bound
 
 AWKWARD = "_<b>$\\frac{$ ../x"
 needs_poppler = pytest.mark.skipif(not shutil.which("pdffonts"), reason="poppler is not installed")

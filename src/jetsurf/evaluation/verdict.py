@@ -86,7 +86,7 @@ def check_not_beaten(upper: float, measured: Mapping[str, Rejection], point: Wor
         ratio = Estimate.limit(upper / highest.value, "upper")
     else:
         ratio = Estimate.logarithmic(upper / highest.value, highest.log_error)
-    return Check.all_of([NOT_BEATEN.hold(f"the estimated upper end over the {point} of the {name}", ratio)])
+    return Check.all_of([NOT_BEATEN.hold(f"the estimated upper end over the highest measured {point} ({name})", ratio)])
 
 
 def check_agreement(quantity: str, rejections: Sequence[Estimate]) -> Check:
@@ -125,8 +125,8 @@ def judge(made: Mapping[str, Check]) -> Trust:
     outcome = worst(outcomes.values())
     deciding = [check for check in evidence.values() if check.outcome == outcome != "passed"]
     reasons = [str(condition) for check in deciding for condition in check.deciding]
-    if outcome == "inconclusive" and (missing := [name for name in CHECKS if name not in made]):
-        reasons.append(f"not all checks were run ({', '.join(missing)})")
+    if outcome == "inconclusive" and not made.keys() >= set(CHECKS):
+        reasons.append("not all checks were run")
     verdict: Verdict = "supported" if outcome == "passed" else "contradicted" if outcome == "failed" else "inconclusive"
     checks = {name: None if each == "inconclusive" else each == "passed" for name, each in outcomes.items()}
     return Trust(verdict, verdict == "supported", reasons, checks, evidence)

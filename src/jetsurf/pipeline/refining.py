@@ -21,6 +21,7 @@ from jetsurf.pipeline.graph import Lazy
 from jetsurf.pipeline.selection import Sample
 from jetsurf.pipeline.stages import Stages
 from jetsurf.pipeline.store import open_store
+from jetsurf.pipeline.work import Work
 from jetsurf.training.settings import Recipe
 
 NORMALISING_DRAWS = 20_000  # per class; they give Z to about half a percent
@@ -43,6 +44,8 @@ def declare_refined(
 ) -> Lazy[Refined]:
     """`generated` are jets of the `base`, and `real` those that it should have given."""
     both = Lazy(base.name, lambda: _real_and_generated(base.value, real.value, generated.value), base, real, generated)
+    if real.size:
+        both.sized(2 * real.size)
     refiner = stages.train(f"refiner of the {base.name}", recipe, both, Tagger, "refiner")
     stages.classifiers.add(refiner.name)
     seed = derive_seed(stages.seed, "refine")
@@ -54,6 +57,7 @@ def declare_refined(
         Refined,
         base,
         refiner,
+        work=Work("sample", base, 2 * draws),
     )
 
 

@@ -15,18 +15,8 @@ from jetsurf.evaluation.results import RESULTS, Results, read_results
 from jetsurf.report.losses import loss_figure
 from jetsurf.report.names import Names
 from jetsurf.report.style import Drawing
-from jetsurf.report.wording import (
-    Answer,
-    describe_jets,
-    format_bound,
-    format_measured,
-    format_rejection,
-    listed,
-    percent,
-    shown_pair,
-    shown_roles,
-)
-from jetsurf.stats.estimate import format_estimate
+from jetsurf.report.wording import Answer, describe_jets, format_measured, listed, percent, shown_pair, shown_roles
+from jetsurf.stats.estimate import format_bound, format_estimate, format_rejection
 
 PAGE = "report.html"
 _MINIATURE = (

@@ -20,7 +20,8 @@ from jetsurf.report.compare import QUANTITIES
 from jetsurf.report.limit.band import plot_limit
 from jetsurf.report.limit.numbers import format_share, format_standing
 from jetsurf.report.names import Names
-from jetsurf.report.wording import describe_jets, format_bound, format_rejection
+from jetsurf.report.wording import describe_jets
+from jetsurf.stats.estimate import format_bound, format_rejection
 
 _LISTED_CURVES = 6
 _SCOPES = {"coverage": coverage.SCOPE, "gaussian": gaussian.SCOPE}

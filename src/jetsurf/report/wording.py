@@ -1,6 +1,5 @@
 """The form of an answer, and sentences that several reports share."""
 
-import decimal
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING
 from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.evaluation.verdict import StoredVerdict, Trust, Verdict, Windows
 from jetsurf.report.names import Names
-from jetsurf.stats.estimate import Estimate
+from jetsurf.stats.estimate import Estimate, format_bound
 
 if TYPE_CHECKING:  # `jetsurf roc` must not wait for torch
     from jetsurf.evaluation.lower_bound import LowerBound
@@ -18,7 +17,6 @@ Statements = list[tuple[str, str]]  # a claim, and what goes with it
 
 _WINDOWS = {"jet_pt": "jet pT", "jet_mass": "jet mass"}
 _PT_PULL = 3
-_DIGITS = 3
 
 
 @dataclass(frozen=True)
@@ -56,19 +54,6 @@ def percent(efficiency: float | str) -> str:
 
 def listed(items: Sequence[str]) -> str:
     return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)
-
-
-def format_rejection(value: float, rounding: str = decimal.ROUND_HALF_UP) -> str:
-    return f"{decimal.Context(_DIGITS, rounding).create_decimal(f'{value:.12e}'):,f}"
-
-
-def format_bound(lower: float) -> str:
-    """Rounded down, so that it stays a bound.
-
-    >>> format_bound(143.8), format_bound(25.3), format_bound(12_399)
-    ('143', '25.3', '12,300')
-    """
-    return format_rejection(lower, decimal.ROUND_FLOOR)
 
 
 def format_measured(rejection: Estimate) -> str:

@@ -1,5 +1,6 @@
 """A number with its error."""
 
+import decimal
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from scipy.special import ndtr, ndtri
 
 ONE_SIGMA = 0.6826894921370859
 BOUND_LEVEL = 0.95
+_DIGITS = 3
 
 
 def sigmas(level: float) -> float:
@@ -98,6 +100,19 @@ def format_estimate(estimate: Estimate | None, scale: float = 1, unit: str = "")
         finest = min(above, below) or max(above, below)
         text = f"{_rounded(value, finest)} +{_rounded(above, finest)} −{_rounded(below, finest)}"
     return f"({text}) × {power_of_ten(power)}{unit}" if power else text + unit
+
+
+def format_rejection(value: float, rounding: str = decimal.ROUND_HALF_UP) -> str:
+    return f"{decimal.Context(_DIGITS, rounding).create_decimal(f'{value:.12e}'):,f}"
+
+
+def format_bound(lower: float) -> str:
+    """Rounded down, so that it stays a bound.
+
+    >>> format_bound(143.8), format_bound(25.3), format_bound(12_399)
+    ('143', '25.3', '12,300')
+    """
+    return format_rejection(lower, decimal.ROUND_FLOOR)
 
 
 def power_of_ten(power: int) -> str:

@@ -3,7 +3,8 @@
 from jetsurf.report.limit.answers import answer, score_names, where_it_loses
 from jetsurf.report.limit.drawings import figures
 from jetsurf.report.limit.numbers import format_share, format_standing
-from jetsurf.report.wording import format_bound, format_rejection, state_pt_difference
+from jetsurf.report.wording import state_pt_difference
+from jetsurf.stats.estimate import format_bound, format_rejection
 
 __all__ = [
     "HEADING",

@@ -10,18 +10,8 @@ from jetsurf.evaluation.results import Results
 from jetsurf.report.compare import QUANTITIES
 from jetsurf.report.limit.numbers import describe_verdicts, format_share, format_standing, key_of
 from jetsurf.report.names import Names
-from jetsurf.report.wording import (
-    Answer,
-    Ruling,
-    define_point,
-    format_bound,
-    format_rejection,
-    listed,
-    percent,
-    shown_pair,
-    state_pt_difference,
-)
-from jetsurf.stats.estimate import Estimate, format_estimate
+from jetsurf.report.wording import Answer, Ruling, define_point, listed, percent, shown_pair, state_pt_difference
+from jetsurf.stats.estimate import Estimate, format_bound, format_estimate, format_rejection
 
 _MEANING = {
     "supported": "The checks support the estimate below, so the whole interval can be quoted.",

@@ -17,7 +17,8 @@ from jetsurf.report.figures import add_legend, label_efficiencies
 from jetsurf.report.limit.numbers import describe_verdicts, format_standing, key_of
 from jetsurf.report.names import Names
 from jetsurf.report.style import COLOURS, PALE, Drawing, Line, log_axis, style, unlike_line
-from jetsurf.report.wording import describe_jets, format_bound, format_rejection, listed, percent
+from jetsurf.report.wording import describe_jets, listed, percent
+from jetsurf.stats.estimate import format_bound, format_rejection
 
 OWN_SCORE = "The study's best score"
 _DASHES = {"upper": ":", "value": "--", "lower": "-"}

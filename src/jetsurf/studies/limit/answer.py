@@ -1,6 +1,5 @@
 """The parts that give the answer: the bound, the estimate, and the interval with its verdict."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -16,7 +15,7 @@ from jetsurf.evaluation.results import Finding
 from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.jets import concatenate
 from jetsurf.pipeline.graph import Lazy
-from jetsurf.stats.estimate import Estimate
+from jetsurf.stats.estimate import Estimate, format_bound
 from jetsurf.stats.roc import Curve, Rejection
 from jetsurf.studies.definition import Conclusion, shared
 from jetsurf.studies.limit import measures, models
@@ -29,11 +28,11 @@ def _summary(study: Limit, curve: Curve, jets: str) -> CurveSummary:
 
 def bound(study: Limit) -> Conclusion:
     def early(found: CrossFit) -> str:
-        lower = math.floor(found.bound(study.point.efficiency)[1])
-        return f"The taggers alone show that the best possible {study.point} is at least {lower:,}, at 95% confidence."
+        lower = format_bound(found.bound(study.point.efficiency)[1])
+        return f"The taggers alone show that the best possible {study.point} is at least {lower}, at 95% confidence."
 
     if study.settings.seeds:
-        study.stages.graph.announce(measures.cross_fit(study, False).map(early))
+        study.stages.graph.announce(measures.cross_fit(study, False).map(early, "bound"))
     scores, first = measures.cross_fit(study, True), models.folds(study)[1].test
     densities = {measures.RATIO: models.refined(study, 1).model} if study.settings.seeds else {}
     log_probs, pair = {name: measures.scored(study, x, first) for name, x in densities.items()}, study.stages.pair

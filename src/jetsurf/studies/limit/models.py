@@ -27,7 +27,11 @@ def folds(study: Limit) -> Mapping[int, Split]:
     if study.taggers and "limit" not in settings.chosen_parts:
         raise JetsurfError("your taggers are held against the limit, so `parts` needs bound or optimum")
     sizes = settings.fold_count, settings.held_out_share, settings.data_test_jets
-    return dict(enumerate(cut_into_folds(study.stages, sample, *sizes, study.suffix), 1))
+    found = cut_into_folds(study.stages, sample, *sizes, study.suffix)
+    for fold in found:
+        fold.train.sized(2 * training_jets(study))
+        fold.test.sized(2 * min(training_jets(study) / (1 / settings.held_out_share - 1), settings.data_test_jets))
+    return dict(enumerate(found, 1))
 
 
 @shared
@@ -41,7 +45,7 @@ def training_jets(study: Limit) -> int:
 def taggers(study: Limit, fold: int, share: float = 1) -> Mapping[str, Lazy[Scorer]]:
     """One of each kind. With a `share` of the jets, they train for as many epochs."""
     found: dict[str, Lazy[Scorer]] = {}
-    jets = folds(study)[fold].train.map(lambda sample: sample.share(share))
+    jets = folds(study)[fold].train.map(lambda sample: sample.share(share)).sized(2 * share * training_jets(study))
     for role, kind in TAGGERS.items():
         name, seed_tags = numbered(kind if share == 1 else f"{kind} on {share:.0%} of the jets", fold)
         found[kind] = study.tagger(name, role, jets, role, *seed_tags, share=share)
