@@ -1,4 +1,4 @@
-"""The contract tests hold a refined density's ln p against its sampler. These show that it comes nearer to real jets."""
+"""The contract tests hold a refined density's ln p against its sampler. These show that it nears real jets."""
 
 import numpy as np
 import pytest

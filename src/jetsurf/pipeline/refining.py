@@ -25,6 +25,7 @@ from jetsurf.pipeline.work import Work
 from jetsurf.training.settings import Recipe
 
 NORMALISING_DRAWS = 20_000  # per class; they give Z to about half a percent
+_BARE: dict[str, Any] = {"origins": frozenset(), "per_jet": {}, "features": {}}  # which only one side has
 
 
 def _real_and_generated(base: Density, real: Sample, generated: Sample) -> Sample:
@@ -34,7 +35,7 @@ def _real_and_generated(base: Density, real: Sample, generated: Sample) -> Sampl
         for side, sample in enumerate((real, generated)):
             names = tuple(refiner_classes(label)[side] for label in range(len(base.classes)))
             for jets in sample.jets:
-                yield jets.replace(label=jets.labels_in(base.classes), classes=names, origins=frozenset())
+                yield jets.replace(label=jets.labels_in(base.classes), classes=names, **_BARE)
 
     return Sample(JetStream(pieces), files.digest("real and generated", real.key, generated.key, base.classes))
 
