@@ -18,7 +18,7 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-KINDS = ["continuous", "tagger", "pet", "particlenet", "gpt", "binned", "epic-fm", "transformer-fm"]
+KINDS = ["continuous", "tagger", "pairwise", "pet", "particlenet", "gpt", "binned", "epic-fm", "transformer-fm"]
 PARTS = ["tests", *KINDS, "paper-gpt", "paper-flow"]
 
 

@@ -17,6 +17,7 @@ BATCH = 32 * SCALE
 WORK = {
     "continuous": (128, 2048, 1024),
     "tagger": (128, 0, 1500),
+    "pairwise": (128, 0, 1024),
     "pet": (128, 0, 1024),
     "particlenet": (128, 0, 1024),
     "gpt": (40, 1024, 512),

@@ -71,6 +71,13 @@ def test_a_kind_learns_in_bfloat16_and_then_agrees_with_the_cpu(kind, jets, tmp_
         np.testing.assert_allclose(model.log_prob(sample, "top"), log_prob, atol=0.05)
 
 
+def test_a_refined_density_agrees_with_the_cpu(model_folder):
+    model, exact = (jetsurf.load(model_folder("refined"), device=device) for device in ("cuda", "cpu"))
+    sample, log_prob = model.sample_with_log_prob(40, "top")
+    np.testing.assert_allclose(log_prob, exact.double().log_prob(sample, "top"), atol=0.05)
+    np.testing.assert_allclose(model.score(sample, "top", "qcd"), exact.score(sample, "top", "qcd"), atol=0.02)
+
+
 @pytest.mark.parametrize("kind", CAPTURED)
 def test_captured_steps_equal_eager_steps(kind, jets, monkeypatch):
     settings = {"optimizer": "muon", "average": 0.1, "weight_decay": 0.1} | ({"dropout": 0.1} if kind == "pet" else {})
