@@ -31,7 +31,7 @@ STUDY = [
 def launch(out):
     """Start the study, and return once it has loaded its libraries and begun to work."""
     process = subprocess.Popen(
-        jetsurf("demo", "--out", out, "--device", "cpu", *STUDY),
+        jetsurf("demo", "--study", "surf", "--out", out, "--device", "cpu", *STUDY),
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,

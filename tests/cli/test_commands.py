@@ -44,7 +44,7 @@ def test_inspect_and_convert(command, tmp_path):
 
 
 def test_the_demo_uses_its_bundled_jets_and_says_that_it_is_a_miniature(command, tmp_path):
-    printed = command("demo", "--out", tmp_path, *flags(TINY_STUDY))
+    printed = command("demo", "--study", "surf", "--out", tmp_path, *flags(TINY_STUDY))
     assert "miniature" in printed
     assert "miniature" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert json.loads((tmp_path / "results.json").read_text())["data"]["jets"] == {"top": 12_000, "qcd": 12_000}

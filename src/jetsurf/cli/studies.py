@@ -24,17 +24,21 @@ def _conclude(results: "Results", out: Path) -> None:
 
 
 def demo(
-    out: Out = Path("jetsurf-demo"), seed: o.Seed = None, changes: o.Changes = None, device: o.Device = "auto"
+    out: Out = Path("jetsurf-demo"),
+    name: Annotated[str, Option("--study", help="limit or surf.")] = "limit",
+    seed: o.Seed = None,
+    changes: o.Changes = None,
+    device: o.Device = "auto",
 ) -> None:
-    """Run the SURF study in miniature, on bundled jets."""
-    from jetsurf.workflow import DEMO_JETS, run_study
+    """Run the limit study in miniature, on bundled jets."""
+    from jetsurf.workflow import run_demo
 
-    settings = {"seed": seed, "preset": "demo"} | o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS, "preset")
-    _conclude(run_study("surf", DEMO_JETS, out, settings, device), out)
+    settings = {"seed": seed} | o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS, "preset")
+    _conclude(run_demo(name, out, settings, device), out)
 
 
 def study(
-    name: Annotated[str, Argument(help="limit, surf, language, gaussian, or a TOML file of your own.")],
+    name: Annotated[str, Argument(help="limit, coverage, surf, language, gaussian, or a TOML file of your own.")],
     out: Out,
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="MORE_DATA")] = None,
     data: Annotated[list[str] | None, Option(metavar="FILES...", help="Files, folders or globs of jets.")] = None,

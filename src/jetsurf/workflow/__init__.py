@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 from jetsurf.base.files import PathLike, as_path
+from jetsurf.base.settings import check_names
 from jetsurf.evaluation.results import Results
 from jetsurf.pipeline.store import Stage
 from jetsurf.report.study_result import StudyResult
@@ -14,6 +15,7 @@ from jetsurf.workflow.preparing import prepare_comparison, prepare_study
 from jetsurf.workflow.running import dry_run, run
 
 DEMO_JETS = str(files("jetsurf") / "data" / "demo_jets.parquet")
+_DEMOS = ("limit", "surf")
 
 
 def run_study(
@@ -88,6 +90,11 @@ def compare(real: Any, generated: Any, *, out: PathLike, device: str = "auto", *
     return StudyResult(run_comparison(real, generated, out, settings, device).stored())
 
 
-def demo(out: PathLike = "jetsurf-demo", **settings: Any) -> StudyResult:
-    """The SURF study in miniature, on bundled jets."""
-    return study("surf", DEMO_JETS, out=out, preset="demo", **settings)
+def run_demo(name: str, out: PathLike, settings: Mapping[str, Any], device: str) -> Results:
+    check_names([name], _DEMOS, "study for the demo")
+    return run_study(name, DEMO_JETS, out, {**settings, "preset": "demo"}, device)
+
+
+def demo(out: PathLike = "jetsurf-demo", *, study: str = "limit", device: str = "auto", **settings: Any) -> StudyResult:
+    """Run the limit study in miniature, on bundled top and QCD jets. `study="surf"` runs SURF's miniature instead."""
+    return StudyResult(run_demo(study, out, settings, device).stored())
