@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from support import TINY, TINY_STUDY, finish, flags, start
+from support import TINY, TINY_STUDY, finish, flags, start, tiny
 
 import jetsurf
 
@@ -48,6 +48,14 @@ def test_the_demo_uses_its_bundled_jets_and_says_that_it_is_a_miniature(command,
     assert "miniature" in printed
     assert "miniature" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert json.loads((tmp_path / "results.json").read_text())["data"]["jets"] == {"top": 12_000, "qcd": 12_000}
+
+
+def test_the_demo_is_the_limit_study_unless_surf_is_asked_for(tmp_path):
+    taggers = {"tagger": tiny("tagger", 10), "second_tagger": tiny("pairwise", 10)}
+    result = jetsurf.demo(tmp_path, seeds=0, cap=4, **taggers)
+    assert (result["study"], result["settings"]["preset"], result["data"]["jets"]["top"]) == ("limit", "demo", 12_000)
+    with pytest.raises(jetsurf.JetsurfError, match="choose from limit, surf"):
+        jetsurf.demo(tmp_path, study="language")
 
 
 @pytest.mark.parametrize(

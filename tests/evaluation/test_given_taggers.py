@@ -8,7 +8,7 @@ import pytest
 import torch
 import uproot
 from given import TRAIN, context_of, run_stages
-from support import SHARED, needs_shared, toy_jets
+from support import SHARED, flags, needs_shared, tiny, toy_jets
 
 import jetsurf
 from jetsurf import Jets, JetsurfError, JetsurfWarning
@@ -246,3 +246,18 @@ def test_the_files_of_jetsurf_score_are_matched_by_id(command, model_folder, tra
     found = scores_of(folder, tmp_path / f"scores.{ending}")
     np.testing.assert_allclose(found.scores[1], trained("tagger").score(QCD, "top", "qcd"), atol=1e-4)
     assert found.may_see_more == []
+
+
+def test_from_files_to_a_share_of_the_limit_and_a_tagger_added_later(command, folder, jet_file, tmp_path):
+    np.save(tmp_path / "scores.npy", BOTH)
+    settings = {"cap": 6, "seeds": 0, "folds": 2, "labels": {"top": "Top quark"}}
+    settings |= {"tagger": tiny("tagger"), "second_tagger": tiny("pairwise")}
+    words = "study", "limit", "--data", jet_file, "--test", *sorted(folder.iterdir()), "--out", tmp_path / "out"
+    command(*words, *flags(settings))
+    stages = set((tmp_path / "out" / "stages").iterdir())
+    command(*words, *flags(settings), "--tagger", f"Mine={tmp_path / 'scores.npy'}", "--efficiency", "0.3,0.5")
+    assert set((tmp_path / "out" / "stages").iterdir()) == stages
+    result = jetsurf.load(tmp_path / "out")
+    assert (result["test"]["jets"], list(result["taggers"]["Mine"])) == ({"top": 2000, "qcd": 2000}, ["0.3", "0.5"])
+    assert result["taggers"]["Mine"]["0.5"]["rejection"] == jetsurf.roc(BOTH[2000:], BOTH[:2000]).rejection(0.5).value
+    assert "Top quark" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
