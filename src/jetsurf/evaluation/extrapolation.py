@@ -1,14 +1,15 @@
 """From the best measured score to an estimate of the optimum.
 
-Each method estimates the gap: the cross entropy of that score, less that of the optimum. The estimated curve is that
-of the score together with one more feature, which is just strong enough to close the gap.
+Each method estimates the gap: the cross entropy L of that score, less that of the optimum. The estimated curve is that
+of the score together with one more feature, which is just strong enough to close the gap. The constants were chosen
+on the truths prongs-30, prongs-300, shower-100 and shower-1000, which `study coverage` therefore leaves out.
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-
-import numpy as np
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from statistics import fmean, variance
 
 from jetsurf.stats.conditions import CONFIDENT
 from jetsurf.stats.estimate import Estimate
@@ -20,54 +21,78 @@ from jetsurf.stats.separation import (
     exact_cross_entropy,
     excess_cross_entropy,
 )
-from jetsurf.stats.stacking import stacked
 
 SMALLER_SHARE = 0.25  # of the training jets, for the learning curve
-_LEARNING_EXPONENT = 0.5
+_OWN_SHARES = 2 / 3, 1  # the likely and the generous one
+_LEARNING_EXPONENTS = 1, 2 / 3  # the same
+_LARGEST_LOG_ERROR = 5
 
 
-def density_gap(own: Pair, held_out: Pair, best_on_fold: Pair, best: Pair) -> Estimate:
-    on_own, on_best = exact_cross_entropy(own), cross_entropy(best)
-    excess = excess_cross_entropy(stacked([held_out]), best_on_fold)
-    return Estimate.linear(
-        (on_best.value - on_own.value - excess.value) / 2, math.hypot(on_best.error, on_own.error, excess.error) / 2
-    )
+@dataclass(frozen=True)
+class Method:
+    """gap = factor × a measured difference in L, with a `likely` factor and a `generous` one."""
+
+    name: str
+    differences: Sequence[Estimate]  # one for each training seed
+    likely: float
+    generous: float
+
+    def gap(self, factor: float) -> Estimate:
+        """Seeds share most of their jets, so their mean is no surer than one, and their spread adds to its error."""
+        values, error = [each.value for each in self.differences], fmean(each.error for each in self.differences)
+        of_seeds = variance(values) / len(values) if len(values) > 1 else 0
+        return Estimate.linear(factor * fmean(values), factor * math.sqrt(error**2 + of_seeds))
 
 
-def learning_gap(with_fewer_jets: Pair, with_all_jets: Pair) -> Estimate:
-    gain, factor = excess_cross_entropy(with_fewer_jets, with_all_jets), SMALLER_SHARE**-_LEARNING_EXPONENT - 1
-    return Estimate.linear(gain.value / factor, gain.error / factor)
+def by_densities(best: Pair, own_ratios: Sequence[Pair]) -> Method:
+    """difference = L(best score, real jets) - L(a refined density's ratio, its own jets).
+
+    A density's errors separate its own jets, and not the real ones. So the optimum lies short of the density's own.
+    """
+    real, own = cross_entropy(best), map(exact_cross_entropy, own_ratios)
+    differences = [Estimate.linear(real.value - each.value, math.hypot(real.error, each.error)) for each in own]
+    return Method("the refined density", differences, *_OWN_SHARES)
+
+
+def by_learning_curve(with_fewer_jets: Sequence[Pair], with_all_jets: Sequence[Pair]) -> Method:
+    """L(D) = L∞ + B D^-β for D training jets, so gap = [L(share × D) - L(D)] / (share^-β - 1)."""
+    differences = [excess_cross_entropy(*both) for both in zip(with_fewer_jets, with_all_jets, strict=True)]
+    return Method("the learning curve", differences, *(1 / (SMALLER_SHARE**-beta - 1) for beta in _LEARNING_EXPONENTS))
 
 
 class Extrapolation:
-    def __init__(self, best: Pair, gaps: Mapping[str, Sequence[Estimate]]) -> None:
-        self.calibrated, self.gaps = CalibratedScore.fit(best), gaps
+    """Each method misses what its own networks cannot see, so the one with the larger gap counts."""
+
+    def __init__(self, best: Pair, methods: Sequence[Method]) -> None:
+        self.calibrated, self.methods = CalibratedScore.fit(best), methods
         self.better = BetterScore(self.calibrated.log_ratio)
+        self._width = cache(self.better.width_for)
+        self.leading = max(methods, key=lambda method: method.gap(method.likely).value)
+        self.gap = self.leading.gap(self.leading.likely)
 
-    @cached_property
-    def gap(self) -> float:
-        return float(np.mean([x.value for each in self.gaps.values() for x in each]))
-
-    def rejection(self, efficiency: float, gap: float) -> float:
-        return self.better.rejection(efficiency, self.better.width_for(gap))
-
-    def value(self, efficiency: float) -> float:
-        return self.rejection(efficiency, self.gap)
-
-    def upper(self, efficiency: float) -> float:
-        return self.rejection(efficiency, 2 * self.gap) * math.exp(
-            CONFIDENT * min(self.calibrated.log_error(efficiency), 5)
-        )
-
-    def of_gap(self, efficiency: float, gap: Estimate) -> Estimate:
-        value, low, high = (self.rejection(efficiency, each) for each in (gap.value, gap.low, gap.high))
+    def _rejection(self, efficiency: float, gap: Estimate) -> Estimate:
+        """With the gap's error alone."""
+        value, low, high = (self.better.rejection(efficiency, self._width(x)) for x in (gap.value, gap.low, gap.high))
         return Estimate(value, (high - low) / 2, low, high)
 
+    def value(self, efficiency: float) -> float:
+        return self._rejection(efficiency, self.gap).value
+
+    def upper(self, efficiency: float) -> float:
+        """The highest 95% limit of the generous gaps, with the errors of the gap and of the measured curve."""
+        of_curve = min(self.calibrated.log_error(efficiency), _LARGEST_LOG_ERROR)
+        generous = (self._rejection(efficiency, method.gap(method.generous)) for method in self.methods)
+        return max(x.value * math.exp(CONFIDENT * math.hypot(of_curve, math.log(x.high / x.value))) for x in generous)
+
     def by_method(self, efficiency: float) -> dict[str, Estimate]:
-        return {name: self.of_gap(efficiency, each[0]) for name, each in self.gaps.items()}
+        return {method.name: self._rejection(efficiency, method.gap(method.likely)) for method in self.methods}
 
     def by_seed(self, efficiency: float) -> list[Estimate]:
-        return [self.of_gap(efficiency, each) for each in next(iter(self.gaps.values()))]
+        factor = self.leading.likely
+        gaps = (Estimate.linear(factor * each.value, factor * each.error) for each in self.leading.differences)
+        return [self._rejection(efficiency, gap) for gap in gaps]
 
     def reach(self, efficiency: float) -> Estimate:
-        return Estimate.logarithmic(self.value(efficiency) / self.rejection(efficiency, 0), 0.1)
+        """The estimate over the best score's own rejection."""
+        found, measured = self._rejection(efficiency, self.gap), self.better.rejection(efficiency, 0)
+        return Estimate(*(each / measured for each in (found.value, found.error, found.low, found.high)))

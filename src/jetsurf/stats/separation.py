@@ -6,6 +6,7 @@ rejection, which rests on the few background jets that pass, it is measured on a
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import brentq
@@ -74,13 +75,17 @@ class CalibratedScore:
         features = terms(signal), terms(background)
         return CalibratedScore(features, *fit_logistic(features, np.array([0, 1, 0, 0])))
 
-    @property
+    @cached_property
     def log_ratio(self) -> Pair:
         return self.features[0] @ self.weights, self.features[1] @ self.weights
 
+    @cached_property
+    def _weighted(self) -> Curve:
+        return Curve(self.log_ratio, self.log_ratio)
+
     def log_error(self, efficiency: float) -> float:
         """Of the rejection: that of a curve with exact weights, and what the fit adds."""
-        weighted = Curve(self.log_ratio, self.log_ratio)
+        weighted = self._weighted
         shares = np.concatenate(weighted.passing_background(efficiency))
         if not shares.any():
             return math.inf

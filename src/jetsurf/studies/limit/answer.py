@@ -94,12 +94,12 @@ def intervals(study: Limit) -> dict[str, results.Interval]:
 
 
 def limit(study: Limit) -> Conclusion:
-    found, test, efficiency = answer(study), measures.test_jets(study), study.point.efficiency
+    found, test, efficiency = answer(study), study.real.test, study.point.efficiency
 
     def conclude() -> results.Limit:
         by_efficiency, standings, comparisons = intervals(study), {}, {}
         if test and study.taggers:
-            jets = concatenate([jets for name in study.stages.pair for jets in test.value.only(name).jets])
+            jets = concatenate([jets for name in study.stages.pair for jets in test.only(name).jets])
             best = Curve(found.value.scores.test_mean)
         for name, given in study.taggers.items():
             tagger, curve, joins = given.value, Curve(given.value.scores), not given.value.sees_more

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from jetsurf.evaluation.cross_fitting import CrossFit, Scores, over_folds
-from jetsurf.evaluation.extrapolation import SMALLER_SHARE, Extrapolation, density_gap, learning_gap
+from jetsurf.evaluation.extrapolation import SMALLER_SHARE, Extrapolation, by_densities, by_learning_curve
 from jetsurf.evaluation.surrogate import Surrogate, exact_ratio
 from jetsurf.models.scorer import Scorer
 from jetsurf.pipeline.graph import Lazy
@@ -67,13 +67,11 @@ def extrapolation(study: Limit) -> Lazy[Extrapolation]:
     fewer = [_scores(study, models.taggers(study, fold, SMALLER_SHARE), folds[fold].test) for fold in seeded]
 
     def estimate() -> Extrapolation:
-        scores, best = found.value, found.value.own_mean
-        of_densities, of_learning = [], []
-        for on_own, on_fewer, on_fold, mean in zip(own, fewer, scores.folds, scores.fold_means, strict=False):
-            of_densities.append(density_gap(exact_ratio(on_own.value), on_fold[RATIO], mean, best))
-            with_all_jets = stacked([on_fold[name] for name in on_fewer.value])
-            of_learning.append(learning_gap(stacked(list(on_fewer.value.values())), with_all_jets))
-        return Extrapolation(best, {"the refined surrogate": of_densities, "the learning curve": of_learning})
+        scores, smaller = found.value, [each.value for each in fewer]
+        with_fewer_jets = [stacked(list(taggers.values())) for taggers in smaller]
+        with_all_jets = [stacked([fold[name] for name in smaller[0]]) for fold in scores.folds[: len(smaller)]]
+        of_densities = by_densities(scores.own_mean, [exact_ratio(each.value) for each in own])
+        return Extrapolation(scores.own_mean, [of_densities, by_learning_curve(with_fewer_jets, with_all_jets)])
 
     return Lazy("estimate", estimate, found, *own, *fewer)
 
