@@ -48,9 +48,10 @@ def by_densities(best: Pair, own_ratios: Sequence[Pair]) -> Method:
     """difference = L(best score, real jets) - L(a refined density's ratio, its own jets).
 
     A density's errors separate its own jets, and not the real ones. So the optimum lies short of the density's own.
+    The first term's error is left out: it moves the gap and the measured curve in opposite ways.
     """
     real, own = cross_entropy(best), map(exact_cross_entropy, own_ratios)
-    differences = [Estimate.linear(real.value - each.value, math.hypot(real.error, each.error)) for each in own]
+    differences = [Estimate.linear(real.value - each.value, each.error) for each in own]
     return Method("the refined density", differences, *_OWN_SHARES)
 
 
@@ -95,4 +96,4 @@ class Extrapolation:
     def reach(self, efficiency: float) -> Estimate:
         """The estimate over the best score's own rejection."""
         found, measured = self._rejection(efficiency, self.gap), self.better.rejection(efficiency, 0)
-        return Estimate(*(each / measured for each in (found.value, found.error, found.low, found.high)))
+        return Estimate(found.value / measured, found.error / measured, found.low / measured, found.high / measured)
