@@ -115,6 +115,9 @@ PRESETS: dict[str, RawSettings] = {
     | _networks(steps=400, batch=128, epochs=24)
     | {"cap": 16, "folds": 2, "test_jets": 2000, "classifier_jets": 4000},
     "small": _SMALL,
+    "large": _SMALL
+    | _networks(steps=5000, batch=512, epochs=24)
+    | {"folds": 5, "test_jets": 20_000, "classifier_jets": 60_000},
     "paper": _SMALL
     | {
         "folds": 2,
