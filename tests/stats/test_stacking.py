@@ -92,3 +92,9 @@ def test_the_bound_allows_for_choosing_among_many_optimal_taggers():
         allowed.append(scores.bound(0.5)[1] > rejection(1.5))
         plain.append(max(x.rejection(0.5).lower_limit for x in scores.candidates.values()) > rejection(1.5))
     assert np.mean(allowed) < 0.1 < 0.2 < np.mean(plain)
+
+
+def test_scores_that_may_be_shuffled_are_averaged_with_no_others():
+    own = gaussians(np.random.default_rng(0), 1.5)
+    given = [{"tagger": own}], {"tagger": own}, {"mine": (own[0][::-1], own[1][::-1])}
+    assert CrossFit(*given, unordered=["mine"]).bound(0.5)[1] < rejection(1.5) < CrossFit(*given).bound(0.5)[1] / 2

@@ -1,7 +1,7 @@
 """The lower bound from folds: each real jet is scored by the models that did not train on it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -48,6 +48,7 @@ class CrossFit:
     folds: Sequence[Scores]
     test: Scores  # of the user's test jets, if any
     given: Scores  # the user's taggers that join the bound, on those
+    unordered: Collection[str] = ()  # those that may be shuffled, which a mean would take for new information
 
     @cached_property
     def fold_means(self) -> list[Pair]:
@@ -64,8 +65,8 @@ class CrossFit:
     @cached_property
     def candidates(self) -> dict[str, Curve]:
         found = {OWN_MEAN: self.own_mean}
-        if self.given:
-            found[MEAN_WITH_GIVEN] = stacked([self.test_mean, *self.given.values()])
+        if ordered := [scores for name, scores in self.given.items() if name not in self.unordered]:
+            found[MEAN_WITH_GIVEN] = stacked([self.test_mean, *ordered])
         found |= {given_name(name): scores for name, scores in self.given.items()}
         return {name: Curve(scores) for name, scores in found.items()}
 

@@ -45,6 +45,7 @@ class GivenScores:
     source: str
     sees_more: Sequence[str]  # what the tagger is known to see beyond the study's inputs
     may_see_more: Sequence[str]  # what the test jets hold beyond them, where its own inputs are unknown
+    in_order: bool = True  # False if the jets cannot confirm that each score is that of its own jet
 
 
 @contextmanager
@@ -190,7 +191,7 @@ class TaggerReader:
         values, is_proven = match_scores(given, rows, self.stages.pair)
         scores, order = rows.by_role(values), f"the order of the test files ({files}) and of their rows"
         self._check_direction(scores, "negate them" if is_proven else f"negate them, or check that they keep {order}")
-        held = self._held()
+        held, in_order = self._held(), True
         if not is_proven:
             described = rows.by_role(rows.observables), rows.by_role(rows.file[rows.kept])
             found = judge_order(scores, *described, sees_others=bool(set(held) - {ETA}))
@@ -198,6 +199,9 @@ class TaggerReader:
                 raise JetsurfError(
                     f"its scores do not follow the jets in the same rows; keep {order}, or add the column jet_id"
                 )
-            if found is Order.UNKNOWN:
-                warn(f"The test jets cannot confirm that the scores of {name} are in their order.")
-        return GivenScores(scores, source, (), self._beyond_the_cap() + held)
+            if not (in_order := found is not Order.UNKNOWN):
+                warn(
+                    f"The test jets cannot confirm that the scores of {name} are in their order, so only its own curve "
+                    "is used. To show the order, add the column jet_id."
+                )
+        return GivenScores(scores, source, (), self._beyond_the_cap() + held, in_order)

@@ -104,10 +104,8 @@ def limit(study: Limit) -> Conclusion:
         for name, given in study.taggers.items():
             tagger, curve, joins = given.value, Curve(given.value.scores), not given.value.sees_more
             standings[name] = {key: standing(curve.rejection(float(key)), x, joins) for key, x in by_efficiency.items()}
-            summary, losses = (
-                _summary(study, curve, "your test jets"),
-                passing_background(jets, curve, best, efficiency),
-            )
+            summary = _summary(study, curve, "your test jets")
+            losses = passing_background(jets, curve, best, efficiency) if tagger.in_order else {}
             comparisons[name] = results.Comparison(
                 tagger.source, summary, joins, tagger.sees_more, tagger.may_see_more, losses
             )

@@ -54,7 +54,8 @@ def cross_fit(study: Limit, with_ratios: bool) -> Lazy[CrossFit]:
 
     def combine() -> CrossFit:
         joining: Scores = {name: each.scores for name, each in given.value.items() if not each.sees_more}
-        return CrossFit([each.value for each in held_out], over_folds([each.value for each in on_test]), joining)
+        unordered = [name for name, each in given.value.items() if not each.in_order]
+        return CrossFit([x.value for x in held_out], over_folds([x.value for x in on_test]), joining, unordered)
 
     return Lazy("scores of real jets", combine, *held_out, *on_test, given)
 
