@@ -97,7 +97,7 @@ def refine(
     stages, density = Stages(("", ""), whole_number(seed, "seed", 0), device), Lazy(base.kind, lambda: base)
     generated = stages.sample("generated jets", density, count, "train", classes=base.classes)
     refined = declare_refined(stages, density, Lazy("real jets", lambda: real), generated, recipe, NORMALISING_DRAWS)
-    with tempfile.TemporaryDirectory() as folder, open_store(Path(folder), device) as store:
+    with tempfile.TemporaryDirectory() as folder, open_store(Path(folder), device, side_by_side=False) as store:
         stages.graph.run(store)
         if out is not None:
             refined.value.save(out)
