@@ -24,6 +24,7 @@ from jetsurf.training.settings import Recipe
 PINS = STORED / "revisions.json"
 SETTINGS = {name: (kind, TINY[kind] | changes) for name, (kind, changes) in VARIANTS.items()}
 SETTINGS |= {kind: (kind, settings) for kind, settings in TINY.items()}
+SETTINGS |= {"subjet tagger": ("tagger", TINY["tagger"] | {"subjets": 2, "invariant": True})}
 SETTINGS |= {"unmasked-gpt": ("unmasked-gpt", TINY["gpt"]), "toy-fm": ("toy-fm", {"width": 8, "batch": 64})}
 
 

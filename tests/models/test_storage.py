@@ -25,7 +25,7 @@ def released_blob():
         yield jetsurf.register(runpy.run_path(str(STORED / "format-1" / "own_generator.py"))["Blob"])
 
 
-@pytest.mark.parametrize("kind", [*KINDS, "prongs", "shower", "blob"])
+@pytest.mark.parametrize("kind", [*KINDS, "refined", "prongs", "shower", "blob"])
 def test_a_stored_model_of_each_kind_gives_its_recorded_numbers(kind, released_blob):
     folder = STORED / "format-1"
     model, jets = jetsurf.load(folder / kind), jetsurf.read(folder / "jets.parquet")

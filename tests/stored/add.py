@@ -30,6 +30,9 @@ def pinned(kind, changes):
 def add_model(kind, jets):
     if kind in TINY:
         model = jetsurf.train(kind, FOLDER / "training.parquet", steps=40, **TINY[kind])
+    elif kind == "refined":
+        refiner = TINY["tagger"] | {"subjets": 2, "invariant": True}
+        model = jetsurf.refine(FOLDER / "continuous", FOLDER / "training.parquet", steps=40, **refiner)
     else:
         model = jetsurf.load(f"{kind}-100", cap=jets.cap)
     model.save(FOLDER / kind)
@@ -72,7 +75,7 @@ if __name__ == "__main__":
     for name, count in (("training.parquet", 400), ("jets.parquet", 6), ("jets.root", 6), ("jets.h5", 6)):
         if not (FOLDER / name).exists():
             toy_jets(count).leading(6).write(FOLDER / name)
-    for kind in (*TINY, "prongs", "shower"):
+    for kind in (*TINY, "refined", "prongs", "shower"):
         if not (FOLDER / kind).exists():
             add_model(kind, jetsurf.read(FOLDER / "jets.parquet"))
     for name, add in (("stopped", add_stopped_run), ("study", add_study)):

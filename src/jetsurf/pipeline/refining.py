@@ -83,7 +83,7 @@ def refine(
     base = model if isinstance(model, Model) else load(model, device=device)
     if not isinstance(base, Density):
         raise JetsurfError(f"{base.kind} is a {base.noun}, and only a density can be refined")
-    if out is not None and files.has_content(files.as_path(out)):
+    if out is not None and files.as_path(out).exists() and files.has_content(files.as_path(out)):
         raise JetsurfError(f"{out} holds other files; choose a new or empty folder")
     recipe, source = Recipe.resolve(refiner, preset, settings | {"cap": base.cap}), stream(jets).leading(base.cap)
     if not issubclass(recipe.kind, Tagger):
