@@ -58,7 +58,7 @@ def test_training_on_points_resumes(tmp_path, monkeypatch):
     recipe, take_step, steps = Recipe.resolve(ToyFlow.kind, "small", TINY_FLOW), Trainer.take_step, []
     whole = train_recipe(recipe, points, tmp_path / "whole", seed=0)
     assert (whole.record["training_jets"], whole.record["validation_jets"]) == (360, 40)
-    monkeypatch.setattr(Trainer, "take_step", lambda trainer, step: take_step(trainer, step) / (step != 4))
+    monkeypatch.setattr(Trainer, "take_step", lambda trainer, step: take_step(trainer, step) * (1 / (step != 4)))
     with pytest.raises(ZeroDivisionError):
         train_recipe(recipe, points, tmp_path / "stopped", seed=0)
     monkeypatch.setattr(Trainer, "take_step", lambda trainer, step: steps.append(step) or take_step(trainer, step))

@@ -7,7 +7,7 @@ on the truths prongs-30, prongs-300, shower-100 and shower-1000, which `study co
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from statistics import fmean, variance
 
@@ -30,18 +30,19 @@ _LARGEST_LOG_ERROR = 5
 
 @dataclass(frozen=True)
 class Method:
-    """gap = factor × a measured difference in L, with a `likely` factor and a `generous` one."""
+    """gap = factor × a measured difference in L - `closed`, with a `likely` factor and a `generous` one."""
 
     name: str
     differences: Sequence[Estimate]  # one for each training seed
     likely: float
     generous: float
+    closed: float = 0  # what the best score has already gained over the one that the method starts from
 
     def gap(self, factor: float) -> Estimate:
         """Seeds share most of their jets, so their mean is no surer than one, and their spread adds to its error."""
         values, error = [each.value for each in self.differences], fmean(each.error for each in self.differences)
         of_seeds = variance(values) / len(values) if len(values) > 1 else 0
-        return Estimate.linear(factor * fmean(values), factor * math.sqrt(error**2 + of_seeds))
+        return Estimate.linear(factor * fmean(values) - self.closed, factor * math.sqrt(error**2 + of_seeds))
 
 
 def by_densities(best: Pair, own_ratios: Sequence[Pair]) -> Method:
@@ -55,10 +56,12 @@ def by_densities(best: Pair, own_ratios: Sequence[Pair]) -> Method:
     return Method("the refined density", differences, *_OWN_SHARES)
 
 
-def by_learning_curve(with_fewer_jets: Sequence[Pair], with_all_jets: Sequence[Pair]) -> Method:
-    """L(D) = L∞ + B D^-β for D training jets, so gap = [L(share × D) - L(D)] / (share^-β - 1)."""
+def by_learning_curve(with_fewer_jets: Sequence[Pair], with_all_jets: Sequence[Pair], best: Sequence[Pair]) -> Method:
+    """The taggers have L(D) = L∞ + B D^-β for D jets, so L(D) - L∞ = [L(share × D) - L(D)] / (share^-β - 1)."""
     differences = [excess_cross_entropy(*both) for both in zip(with_fewer_jets, with_all_jets, strict=True)]
-    return Method("the learning curve", differences, *(1 / (SMALLER_SHARE**-beta - 1) for beta in _LEARNING_EXPONENTS))
+    likely, generous = (1 / (SMALLER_SHARE**-beta - 1) for beta in _LEARNING_EXPONENTS)
+    closed = fmean(excess_cross_entropy(*both).value for both in zip(with_all_jets, best, strict=True))
+    return Method("the learning curve", differences, likely, generous, closed)
 
 
 class Extrapolation:
@@ -89,9 +92,8 @@ class Extrapolation:
         return {method.name: self._rejection(efficiency, method.gap(method.likely)) for method in self.methods}
 
     def by_seed(self, efficiency: float) -> list[Estimate]:
-        factor = self.leading.likely
-        gaps = (Estimate.linear(factor * each.value, factor * each.error) for each in self.leading.differences)
-        return [self._rejection(efficiency, gap) for gap in gaps]
+        alone = (replace(self.leading, differences=[each]) for each in self.leading.differences)
+        return [self._rejection(efficiency, method.gap(method.likely)) for method in alone]
 
     def reach(self, efficiency: float) -> Estimate:
         """The estimate over the best score's own rejection."""

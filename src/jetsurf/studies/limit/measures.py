@@ -72,7 +72,8 @@ def extrapolation(study: Limit) -> Lazy[Extrapolation]:
         with_fewer_jets = [stacked(list(taggers.values())) for taggers in smaller]
         with_all_jets = [stacked([fold[name] for name in smaller[0]]) for fold in scores.folds[: len(smaller)]]
         of_densities = by_densities(scores.own_mean, [exact_ratio(each.value) for each in own])
-        return Extrapolation(scores.own_mean, [of_densities, by_learning_curve(with_fewer_jets, with_all_jets)])
+        of_learning = by_learning_curve(with_fewer_jets, with_all_jets, scores.fold_means[: len(smaller)])
+        return Extrapolation(scores.own_mean, [of_densities, of_learning])
 
     return Lazy("estimate", estimate, found, *own, *fewer)
 
