@@ -13,7 +13,7 @@ from statistics import fmean, variance
 
 from jetsurf.stats.conditions import CONFIDENT
 from jetsurf.stats.estimate import Estimate
-from jetsurf.stats.roc import Pair
+from jetsurf.stats.roc import Curve, Pair
 from jetsurf.stats.separation import (
     BetterScore,
     CalibratedScore,
@@ -26,6 +26,7 @@ SMALLER_SHARE = 0.25  # of the training jets, for the learning curve
 _OWN_SHARES = 2 / 3, 1  # the likely and the generous one
 _LEARNING_EXPONENTS = 1, 2 / 3  # the same
 _LARGEST_LOG_ERROR = 5
+_MISFIT = 0.1  # about how far a calibrated score's smooth curve can be off in ln R, however many the jets
 
 
 @dataclass(frozen=True)
@@ -70,13 +71,21 @@ class Extrapolation:
     def __init__(self, best: Pair, methods: Sequence[Method]) -> None:
         self.calibrated, self.methods = CalibratedScore.fit(best), methods
         self.better = BetterScore(self.calibrated.log_ratio)
-        self._width = cache(self.better.width_for)
+        self.counted, self._width = Curve(best), cache(self.better.width_for)
         self.leading = max(methods, key=lambda method: method.gap(method.likely).value)
         self.gap = self.leading.gap(self.leading.likely)
 
+    def _correction(self, efficiency: float) -> float:
+        """The factor that moves the smooth curve to the counted one, as far as that is the more precise."""
+        counted = self.counted.rejection(efficiency)
+        if counted.bound:
+            return 1
+        return (counted.value / self.better.rejection(efficiency, 0)) ** (1 / (1 + (counted.log_error / _MISFIT) ** 2))
+
     def _rejection(self, efficiency: float, gap: Estimate) -> Estimate:
         """With the gap's error alone."""
-        value, low, high = (self.better.rejection(efficiency, self._width(x)) for x in (gap.value, gap.low, gap.high))
+        correction, widths = self._correction(efficiency), map(self._width, (gap.value, gap.low, gap.high))
+        value, low, high = (max(correction * self.better.rejection(efficiency, width), 1) for width in widths)
         return Estimate(value, (high - low) / 2, low, high)
 
     def value(self, efficiency: float) -> float:
@@ -97,5 +106,5 @@ class Extrapolation:
 
     def reach(self, efficiency: float) -> Estimate:
         """The estimate over the best score's own rejection."""
-        found, measured = self._rejection(efficiency, self.gap), self.better.rejection(efficiency, 0)
+        found, measured = self._rejection(efficiency, self.gap), self._rejection(efficiency, Estimate.linear(0, 0)).value
         return Estimate(found.value / measured, found.error / measured, found.low / measured, found.high / measured)
