@@ -1,6 +1,6 @@
 """SURF with a reference that no network made: what does each kind of density claim for jets whose optimum is known?
 
-python benchmarks/surf_on_prongs.py OUT [JETS A CLASS]
+python benchmarks/surf_on_prongs.py OUT [TRAINING JETS A CLASS] [TEST JETS A CLASS]
 """
 
 import sys
@@ -18,17 +18,17 @@ from jetsurf.pipeline.store import open_store
 from jetsurf.studies.request import parse_request
 from jetsurf.training.settings import Recipe
 
-TRUTH, TARGETS, TEST_JETS, POINT = "prongs-300", ("gpt", "epic-fm", "continuous"), 4000, WorkingPoint(0.5)
+TRUTH, TARGETS, POINT = "prongs-300", ("gpt", "epic-fm", "continuous"), WorkingPoint(0.5)
 
 
-def main(out, jets="80000", **changes):
+def main(out, jets="80000", test_jets="4000", **changes):
     truth, stages = named_truth(TRUTH), Stages(("top", "qcd"), 0, "auto")
     tagger = parse_request("limit", {"cap": truth.cap, "tagger": changes}).settings.recipe("tagger")
-    reference = Surrogate(stages, Lazy(TRUTH, lambda: truth), int(jets), TEST_JETS)
+    reference = Surrogate(stages, Lazy(TRUTH, lambda: truth), int(jets), int(test_jets))
     sources = [reference]
     for kind in TARGETS:
         recipe = Recipe.resolve(kind, "small", {"cap": truth.cap} | changes)
-        sources.append(Surrogate(stages, stages.train(kind, recipe, reference.train, Density), int(jets), TEST_JETS))
+        sources.append(Surrogate(stages, stages.train(kind, recipe, reference.train, Density), int(jets), int(test_jets)))
     curves = {
         source.name: (
             source.optimum,

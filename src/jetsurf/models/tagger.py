@@ -114,6 +114,7 @@ class Tagger(Trainable):
         return torch.nn.functional.cross_entropy(self._logits_of(batch), batch["label"], reduction="sum")
 
     def score(self, jets: Jets, signal: str, background: str) -> np.ndarray:
+        """Per jet, an estimate of ln p(signal) - ln p(background). NaN for an empty jet."""
         first, second = map(self.classes.index, choose_pair(self.classes, signal, background))
         counts = self.statistics["class_counts"]
 
