@@ -12,7 +12,7 @@ from jetsurf.base.settings import whole_number
 from jetsurf.jets import caps, kinematics, substructure, units
 from jetsurf.jets.arrange import arrange
 from jetsurf.jets.classes import UNLABELLED, class_index, merge_classes, parse_labels, translate_labels
-from jetsurf.jets.extras import parse_per_jet, shared_names
+from jetsurf.jets.extras import WEIGHT, parse_per_jet, shared_names
 from jetsurf.jets.identity import Origin, content_ids
 
 if TYPE_CHECKING:
@@ -106,6 +106,11 @@ class Jets:
 
     def columns_with(self, features: Iterable[str]) -> list[np.ndarray]:
         return [*self.columns, *(self.features[name] for name in features)]
+
+    @property
+    def weight(self) -> np.ndarray | None:
+        """Each jet's event weight, or None where all jets count equally."""
+        return self.per_jet.get(WEIGHT)
 
     @property
     def mask(self) -> np.ndarray:

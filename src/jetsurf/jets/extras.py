@@ -8,6 +8,7 @@ import numpy as np
 from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError
 
+WEIGHT = "weight"  # the event weight's name among the numbers per jet
 _WIDEST = {"f": np.float64, "u": np.uint64, "i": np.int64, "b": np.int64}  # so that ids and event numbers stay exact
 
 
