@@ -15,6 +15,7 @@ import pytest
 import torch
 
 from jetsurf import Jets
+from jetsurf.jets.features import TYPES
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 STORED = Path(__file__).parent / "stored"
@@ -69,6 +70,21 @@ def toy_jets(count=2000, slots=6, seed=0):
     pt = np.exp(rng.normal(2 + 0.4 * top[:, None], 0.7, (count, slots))) * (np.arange(slots) < multiplicity[:, None])
     deta, dphi = rng.normal(0, 0.3 + 0.1 * top[:, None], (2, count, slots))
     return Jets(pt, deta, dphi, top, ("qcd", "top"))
+
+
+def with_tracks(jets, seed=0, errors=None):
+    """The standard features: top jets have more muons and more displaced tracks. `errors` are those of d0."""
+    rng, shape, top = np.random.default_rng(seed), jets.pt.shape, jets.label[:, None] == 1
+    drawn = rng.random(shape) + 0.1 * top
+    kind = np.searchsorted([0.5, 0.65, 0.9, 0.95], drawn)
+    charged = np.isin(kind, (0, 3, 4))
+    features = {name: kind == index for index, name in enumerate(TYPES)}
+    features["charge"] = charged * rng.choice([-1, 1], shape)
+    d0err = np.where(jets.pt > 10, 0.01, 0.04) if errors is None else errors
+    spread = np.where(rng.random(shape) < 0.05 + 0.3 * top, 15, 1)
+    for axis, error in (("d0", d0err), ("dz", 2 * d0err)):
+        features |= {f"{axis}val": charged * error * spread * rng.normal(size=shape), f"{axis}err": charged * error}
+    return Jets(*jets.columns, jets.label, jets.classes, jets.cap, features=features)
 
 
 def assert_same_jets(first, second):

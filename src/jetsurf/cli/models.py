@@ -23,6 +23,7 @@ def train(
     steps: Annotated[int | None, Option(help="A budget in steps.")] = None,
     epochs: Annotated[float | None, Option(help="A budget in epochs.")] = None,
     minutes: Annotated[float | None, Option(help="A budget in minutes.")] = None,
+    features: o.Features = None,
     seed: o.Seed = None,
     changes: o.Changes = None,
     classes: o.Classes = None,
@@ -40,6 +41,7 @@ def train(
     jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree, unit))
     settings: dict[str, Any] = {"preset": preset, "seed": seed or 0, "device": device}
     settings |= {"steps": steps, "epochs": epochs, "minutes": minutes}
+    settings |= {} if features is None else {"features": features}
     settings |= o.refuse_reserved(o.parse_changes(changes), "kind", "jets", "out", "checkpoint_minutes", "tensorboard")
     say("Read the jets ...")
     model = jetsurf.train(kind, jets, out, checkpoint_minutes=checkpoint_minutes, tensorboard=tensorboard, **settings)

@@ -10,6 +10,7 @@ from jetsurf.base.errors import JetsurfError
 Files = Annotated[list[str], Argument(help="Files, folders or globs. NAME=PATH gives a file's jets the class NAME.")]
 Classes = Annotated[str | None, Option(help="Classes to keep or merge, as in qcd,top or qcd,higgs=Hbb+Hcc.")]
 Columns = Annotated[str | None, Option(help="Your column names by role, as in pt=pf_pt,eta=pf_eta,phi=pf_phi.")]
+Features = Annotated[str | None, Option(help="kin, kinpid, full, or columns as in charge,d0val.  [default: kin]")]
 Label = Annotated[str | None, Option(help="The class of jets that have none.")]
 Tree = Annotated[str | None, Option(help="The ROOT tree, HDF5 group or collection of jets, if a file has several.")]
 Unit = Annotated[str | None, Option(help="The unit of the files' momenta: GeV or MeV.")]

@@ -106,5 +106,8 @@ class Extrapolation:
 
     def reach(self, efficiency: float) -> Estimate:
         """The estimate over the best score's own rejection."""
-        found, measured = self._rejection(efficiency, self.gap), self._rejection(efficiency, Estimate.linear(0, 0)).value
+        found, measured = (
+            self._rejection(efficiency, self.gap),
+            self._rejection(efficiency, Estimate.linear(0, 0)).value,
+        )
         return Estimate(found.value / measured, found.error / measured, found.low / measured, found.high / measured)

@@ -1,15 +1,15 @@
 """What every model has, and how it is identified and stored."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import torch
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from torch import Tensor, nn
 
 from jetsurf.base import maxima
@@ -18,6 +18,7 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.base.files import PathLike, as_path, digest
 from jetsurf.base.settings import Settings
 from jetsurf.base.version import __version__
+from jetsurf.jets.features import feature_columns
 from jetsurf.models.code_hash import hash_class
 from jetsurf.models.storage import FORMAT, write_model
 from jetsurf.nets.hardware import to_device
@@ -29,8 +30,17 @@ Batch = dict[str, Tensor]
 _NO_WEIGHTS = torch.empty(0, dtype=torch.float64)
 
 
+def _columns(features: Any) -> tuple[str, ...]:
+    if isinstance(features, str):
+        return feature_columns([name.strip(" \"'") for name in features.strip("[] ").split(",")])
+    if not (isinstance(features, list | tuple) and all(isinstance(name, str) for name in features)):
+        raise ValueError("give kin, kinpid, full or a list of columns")
+    return feature_columns(features)
+
+
 class ModelSettings(Settings):
     cap: int = Field(40, ge=1, le=maxima.CONSTITUENTS)
+    features: Annotated[tuple[str, ...], BeforeValidator(_columns)] = ()  # "kin": pT, Δη and Δφ alone
 
 
 class RoundingSettings(ModelSettings):
@@ -52,13 +62,16 @@ class Model(nn.Module):
     presets: ClassVar[dict[str, dict[str, Any]]] = {"small": {"steps": 1000}}  # model and training settings together
     revision: ClassVar[int] = 1  # to be raised when training, sampling or scoring changes, which renews cached stages
     adjustable: ClassVar[tuple[str, ...]] = ()  # settings that may change after training
+    takes_features: ClassVar[bool] = False  # whether it can describe columns beyond pT, Δη and Δφ
 
     def __init__(
         self, settings: ModelSettings, classes: Sequence[str], statistics: dict[str, Any], **wrapped: "Model"
     ) -> None:
         """Each of the `wrapped` models becomes an attribute, and is stored and loaded with this one."""
         super().__init__()
+        self.check_settings(settings)
         self.settings = settings
+        self.features = settings.features
         self.classes = tuple(classes)
         self.statistics = statistics
         self.record: dict[str, Any] = {}  # how it was trained, with the loss curves
@@ -69,7 +82,22 @@ class Model(nn.Module):
 
     def __repr__(self) -> str:
         parameters = sum(weights.numel() for weights in self.parameters())
-        return f"<{self.noun} {self.kind!r} of {', '.join(self.classes)}: cap {self.cap}, {parameters:,} parameters>"
+        sees = f"cap {self.cap}" + (f", {len(self.settings.features)} features" if self.settings.features else "")
+        return f"<{self.noun} {self.kind!r} of {', '.join(self.classes)}: {sees}, {parameters:,} parameters>"
+
+    @classmethod
+    def check_settings(cls, settings: ModelSettings) -> None:
+        """Refuse what this kind cannot do, before any jet is read."""
+        if settings.features and not cls.takes_features:
+            raise JetsurfError(
+                f"{cls.kind} describes pT, Δη and Δφ alone, and cannot take {', '.join(settings.features)}; "
+                "set features to kin, or use continuous or a tagger"
+            )
+
+    def check_features(self, columns: Collection[str]) -> None:
+        """Refuse jets whose `columns` lack one of the model's."""
+        if missing := [name for name in self.settings.features if name not in columns]:
+            raise JetsurfError(f"this {self.kind} needs {', '.join(missing)}, which the jets lack")
 
     # Not `table`, which would hide a user's layer of that name.
     def loss_table(self) -> list[dict[str, Any]]:

@@ -26,6 +26,7 @@ def per_jet(model: Model, jets: Jets, compute: Compute, empty: float, shape: tup
             f"the jets were cut to {jets.cap} constituents, but the model describes {model.cap}: "
             "it would take a cut jet for one that ends there. If they are whole, give `Jets` the model's `cap`"
         )
+    model.check_features(jets.features)
     jets = jets.leading(model.cap)
     if trained_leading_pt := model.typical_leading_pt():
         check_pt_scale(jets, trained_leading_pt)

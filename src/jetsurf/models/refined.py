@@ -30,6 +30,7 @@ class Refined(Density):
     """
 
     kind = "refined"
+    takes_features = True
     base: Density
     refiner: Tagger
 
@@ -48,7 +49,8 @@ class Refined(Density):
             measured = log_ceiling, log_ceiling + math.log(kept.value), kept.error / kept.value
             for values, value in zip(statistics.values(), measured, strict=True):
                 values.append(value)
-        return cls(cls.Settings(cap=base.cap), base.classes, statistics, base=base, refiner=refiner).eval()
+        settings = cls.Settings(cap=base.cap, features=base.settings.features)
+        return cls(settings, base.classes, statistics, base=base, refiner=refiner).eval()
 
     def kept_share(self, label: int) -> float:
         """Z / M, of the base's draws."""

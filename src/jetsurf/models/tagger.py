@@ -11,6 +11,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from jetsurf.base.errors import JetsurfError
 from jetsurf.jets import Jets
 from jetsurf.jets.classes import choose_pair
+from jetsurf.models.feature_inputs import feature_inputs
 from jetsurf.models.model import Batch, ModelSettings
 from jetsurf.models.per_jet import per_jet
 from jetsurf.models.pt_scale import leading_pt_from_spread
@@ -19,7 +20,7 @@ from jetsurf.models.trainable import Survey, Trainable
 PARTICLE_FEATURES = 7
 JET_FEATURES = 6
 _LOG_PT = 2  # its place among the particle features
-_SURVEYED_JETS = 20_000
+_SURVEYED_JETS, _SURVEYED_PAIRS = 20_000, 2**24
 _STANDARDISED = ("particle", "jet")
 
 
@@ -43,6 +44,22 @@ def raw_features(constituents: Tensor) -> Batch:
     }
 
 
+def _all_features(inputs: Batch, names: Sequence[str]) -> Batch:
+    """What follows from the columns with these `names` comes after what follows from the kinematics."""
+    features = raw_features(inputs["constituents"])
+    if names:
+        with torch.autocast(features["points"].device.type, enabled=False):
+            further = feature_inputs(dict(zip(names, inputs["features"].unbind(1), strict=True)), features["points"])
+        for name, values in zip(_STANDARDISED, further, strict=True):
+            features[name] = torch.cat([features[name], *(each[..., None] for each in values)], dim=-1)
+    return features
+
+
+def _stacked(jets: Jets, names: Sequence[str]) -> dict[str, np.ndarray]:
+    further = {"features": np.stack([jets.features[name] for name in names], axis=1)} if names else {}
+    return {"constituents": np.stack(jets.columns, axis=1)} | further
+
+
 def _spread(values: np.ndarray) -> list[list[float]]:
     deviation = values.std(axis=0, dtype=np.float64)
     return [values.mean(axis=0, dtype=np.float64).tolist(), np.where(deviation > 1e-6, deviation, 1).tolist()]
@@ -52,20 +69,28 @@ class Tagger(Trainable):
     """A classifier, whose score estimates the log likelihood ratio. A kind of tagger defines `logits`."""
 
     noun = "tagger"
-    particle_features, jet_features = PARTICLE_FEATURES, JET_FEATURES
+    takes_features = True
+    particle_features, jet_features = PARTICLE_FEATURES, JET_FEATURES  # with kinematics alone
 
     def __init__(self, settings: ModelSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)
         if len(classes) < 2:
             raise JetsurfError(f"a tagger needs two classes or more, and the jets have only {classes[0]!r}")
+        if settings.features:
+            one = {"constituents": torch.ones(1, 3, 1), "features": torch.ones(1, len(settings.features), 1)}
+            found = _all_features(one, settings.features)
+            self.particle_features, self.jet_features = (found[name].shape[-1] for name in _STANDARDISED)
         for name in _STANDARDISED:
             spread = statistics.get(f"{name}_spread", [[0.0], [1.0]])  # a kind may `measure` other things
             self.register_buffer(f"{name}_spread", torch.tensor(spread), persistent=False)
 
     @classmethod
     def measure(cls, settings: Any, survey: Survey) -> dict[str, Any]:
-        sample = survey.sample[:_SURVEYED_JETS]
-        features = raw_features(torch.from_numpy(np.stack(sample.columns, axis=1)))
+        names = settings.features
+        sample = survey.sample[
+            : min(_SURVEYED_JETS, 1 + _SURVEYED_PAIRS // settings.cap**2) if names else _SURVEYED_JETS
+        ]
+        features = _all_features({key: torch.from_numpy(x) for key, x in _stacked(sample, names).items()}, names)
         return {
             "particle_spread": _spread(features["particle"].numpy()[sample.mask]),
             "jet_spread": _spread(features["jet"].numpy()),
@@ -97,11 +122,11 @@ class Tagger(Trainable):
 
     def inputs(self, jets: Jets) -> Batch:
         """What goes up to the device."""
-        return {"constituents": self.tensor(np.stack(jets.columns, axis=1))}
+        return {key: self.tensor(values) for key, values in _stacked(jets, self.settings.features).items()}
 
     def with_features(self, inputs: Batch) -> Batch:
         """What `logits` gets. It is computed on the device."""
-        features = raw_features(inputs["constituents"])
+        features = _all_features(inputs, self.settings.features)
         for name in _STANDARDISED:
             mean, deviation = self.get_buffer(f"{name}_spread")
             features[name] = (features[name] - mean) / deviation

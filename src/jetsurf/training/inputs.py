@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic
 
@@ -11,7 +12,7 @@ from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError
 from jetsurf.io.stream import JetStream
 from jetsurf.jets import Jets
-from jetsurf.jets.reflections import is_symmetric, randomly_reflected
+from jetsurf.jets.reflections import randomly_reflected, symmetries
 from jetsurf.models.flows.gaussian_toy import DIMENSIONS, Points
 from jetsurf.models.model import ModelSettings
 from jetsurf.models.pt_scale import median_leading_pt
@@ -40,16 +41,22 @@ class JetInput:
         census.check_labelled()
         census.check_same_unit()
         self.jets, self.classes, self.key, self.cap = jets, census.classes, census.fingerprint, census.cap
+        self.features = census.features
 
     def split(self, folder: Path, recipe: Recipe, seed: int, processes: Processes) -> TrainingSet[Jets]:
         settings = recipe.model.model_copy(update={"cap": min(recipe.model.cap, self.cap or recipe.model.cap)})
-        processes.on_rank_zero(lambda: write_spool(folder, self.jets, settings.cap, recipe.training, seed))
+        if missing := [name for name in settings.features if name not in self.features]:
+            raise JetsurfError(f"the jets lack {', '.join(missing)}, which the setting features asks for")
+        jets = self.jets.map(lambda x: x.replace(features={name: x.features[name] for name in settings.features}))
+        processes.on_rank_zero(lambda: write_spool(folder, jets, settings.cap, recipe.training, seed))
         spool = Spool(folder)
         batches = Batches(spool.train, recipe.training.batch, seed)
         sample = batches.sample()
         statistics = recipe.kind.measure(settings, Survey(sample, spool.multiplicities))
         counts, record = spool.multiplicities.sum(axis=1), {"leading_pt": median_leading_pt(sample)}
-        reflect = randomly_reflected if recipe.training.reflections and is_symmetric(sample) else None
+        reflect = None
+        if recipe.training.reflections and len(mirrors := symmetries(sample, settings.features)) > 1:
+            reflect = partial(randomly_reflected, mirrors=mirrors)
         return TrainingSet(batches, spool.validation, counts, settings, statistics, record, reflect)
 
 

@@ -75,7 +75,7 @@ class Trainer:
         self.position = Position(min(filter(None, (settings.steps, in_epochs)), default=None))
         measured = min(self.examples.validation.count, _MEASURED_TRAINING_EXAMPLES)
         self.measured_examples = self.batches.sample()[np.arange(min(measured, self.batches.rows.count))]
-        if settings.reflections and not self.examples.reflect:
+        if settings.reflections and not self.examples.reflect and not self.model.settings.features:
             warn("These jets are not mirror-symmetric, so they are trained on without reflections.")
         if self.processes.on_rank_zero(self.checkpoint.exists):
             self._restore()

@@ -87,9 +87,11 @@ class Recipe:
         own = model.Settings.model_fields
         check_names(changes, [*own, *TrainingSettings.model_fields], f"{model.kind} setting")
         values = overlay(model.presets[preset], changes)
+        settings = model.Settings.parse({name: value for name, value in values.items() if name in own})
+        model.check_settings(settings)
         return cls(
             model,
-            model.Settings.parse({name: value for name, value in values.items() if name in own}),
+            settings,
             TrainingSettings.parse({name: value for name, value in values.items() if name not in own}),
         )
 

@@ -12,7 +12,9 @@ def test_a_sum_of_directions_has_the_jets_mass_also_in_float32(jets):
     points = torch.tensor(np.stack(narrow.columns, axis=1))
     momentum = points[:, :1] @ directions(points)
     several = narrow.multiplicity > 2
-    np.testing.assert_allclose((minkowski(momentum, momentum)[several, 0, 0] / 2).sqrt(), narrow.mass[several], rtol=0.01)
+    np.testing.assert_allclose(
+        (minkowski(momentum, momentum)[several, 0, 0] / 2).sqrt(), narrow.mass[several], rtol=0.01
+    )
 
 
 @pytest.mark.parametrize(("kind", "changes"), [("tagger", {"subjets": 3}), ("pairwise", {})])

@@ -42,9 +42,9 @@ class PoolLayer(nn.Module):
 class PooledNet(nn.Module):
     """The two ends of a tagger: it embeds the constituents, and sums them up into class logits."""
 
-    def __init__(self, invariant: bool, width: int) -> None:
+    def __init__(self, inputs: tuple[int, int], invariant: bool, width: int) -> None:
         super().__init__()
-        features, self.jet_features = Surrounded.sizes(invariant)
+        features, self.jet_features = Surrounded.sizes(*inputs, invariant)
         self.embed, self.embed_jet = mlp(features, 2 * width, width), Linear(self.jet_features, width)
 
     def add_head(self, classes: int, width: int, further: int = 0) -> None:
@@ -65,9 +65,17 @@ class PooledNet(nn.Module):
 
 class CrowdNet(PooledNet):
     def __init__(
-        self, classes: int, layers: int, edge_layers: int, width: int, neighbours: int, subjets: int, invariant: bool
+        self,
+        inputs: tuple[int, int],
+        classes: int,
+        layers: int,
+        edge_layers: int,
+        width: int,
+        neighbours: int,
+        subjets: int,
+        invariant: bool,
     ) -> None:
-        super().__init__(invariant, width)
+        super().__init__(inputs, invariant, width)
         self.neighbours, self.subjets = neighbours, subjets
         self.edge_layers = nn.ModuleList(EdgeLayer(width) for _ in range(edge_layers))
         self.pool_layers = nn.ModuleList(

@@ -54,8 +54,8 @@ class PairwiseSettings(TransformerSettings):
 
 
 class PairNet(PooledNet):
-    def __init__(self, classes: int, settings: PairwiseSettings) -> None:
-        super().__init__(settings.invariant, settings.width)
+    def __init__(self, inputs: tuple[int, int], classes: int, settings: PairwiseSettings) -> None:
+        super().__init__(inputs, settings.invariant, settings.width)
         size = settings.width, settings.heads, settings.feedforward, settings.dropout
         self.blocks = nn.ModuleList(PairBlock(*size) for _ in range(settings.layers))
         self.add_head(classes, settings.width)
@@ -104,7 +104,7 @@ class PairwiseTagger(Tagger):
 
     def __init__(self, settings: PairwiseSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)
-        self.network = PairNet(len(classes), settings)
+        self.network = PairNet((self.particle_features, self.jet_features), len(classes), settings)
 
     @classmethod
     def rough_size(cls, settings: PairwiseSettings, classes: int) -> int:

@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor
 
 from jetsurf.models.model import Batch, RoundingSettings
-from jetsurf.models.tagger import PARTICLE_FEATURES, Tagger
+from jetsurf.models.tagger import Tagger
 from jetsurf.models.taggers.particlenet_network import ParticleNet
 from jetsurf.nets.hardware import batch_size
 
@@ -49,7 +49,12 @@ class ParticleNetTagger(Tagger):
     def __init__(self, settings: ParticleNetSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)
         self.network = ParticleNet(
-            PARTICLE_FEATURES, len(classes), settings.widths, settings.neighbours, settings.head_width, settings.dropout
+            self.particle_features,
+            len(classes),
+            settings.widths,
+            settings.neighbours,
+            settings.head_width,
+            settings.dropout,
         )
 
     @classmethod

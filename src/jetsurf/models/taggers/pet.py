@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor
 
 from jetsurf.models.model import Batch
-from jetsurf.models.tagger import JET_FEATURES, PARTICLE_FEATURES, Tagger
+from jetsurf.models.tagger import Tagger
 from jetsurf.models.taggers.pet_network import Pet
 from jetsurf.models.transformer_settings import TransformerSettings
 from jetsurf.nets.hardware import batch_size
@@ -59,8 +59,10 @@ class PetTagger(Tagger):
 
     def __init__(self, settings: PetSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)
-        size = settings.model_dump(exclude={"cap"})
-        self.network = Pet(features=PARTICLE_FEATURES, jet_features=JET_FEATURES, classes=len(classes), **size)
+        size = settings.model_dump(exclude={"cap", "features"})
+        self.network = Pet(
+            features=self.particle_features, jet_features=self.jet_features, classes=len(classes), **size
+        )
 
     @classmethod
     def rough_size(cls, settings: PetSettings, classes: int) -> int:

@@ -55,7 +55,8 @@ class QuickTagger(Tagger):
 
     def __init__(self, settings: QuickTaggerSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)
-        self.network = CrowdNet(len(classes), **settings.model_dump(exclude={"cap"}))
+        size = settings.model_dump(exclude={"cap", "features"})
+        self.network = CrowdNet((self.particle_features, self.jet_features), len(classes), **size)
 
     @classmethod
     def rough_size(cls, settings: QuickTaggerSettings, classes: int) -> int:

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from jetsurf.models.model import Batch
-from jetsurf.models.tagger import JET_FEATURES, PARTICLE_FEATURES
+from jetsurf.models.tagger import JET_FEATURES
 from jetsurf.nets.neighbours import CROWD_FEATURES, crowding, squared_distances
 
 _SURROUNDINGS = CROWD_FEATURES + 5
 _FLOOR = 1e-6  # of ΔR²
-_ANGLES = 2  # Δη and Δφ lead the particle features, and their centroid ends the jet's
+_ANGLES = 2  # Δη and Δφ lead the particle features, and their centroid ends the jet's kinematic ones
 
 
 def _surroundings(points: Tensor, squared: Tensor) -> Tensor:
@@ -34,7 +34,7 @@ def _surroundings(points: Tensor, squared: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Surrounded:
-    """A batch of jets. If `invariant`, its features do not change as a jet turns about its axis or is mirrored."""
+    """A batch of jets. If `invariant`, its kinematics do not change as a jet turns about its axis or is mirrored."""
 
     mask: Tensor
     points: Tensor  # (jets, 3, slots), of each constituent's share of the pT, Δη and Δφ
@@ -45,9 +45,9 @@ class Surrounded:
     pool: Tensor  # (jets, 2, slots): two sums over the constituents, one even and one that favours the hard ones
 
     @staticmethod
-    def sizes(invariant: bool) -> tuple[int, int]:
-        """The numbers of features per constituent and per jet."""
-        return PARTICLE_FEATURES + _SURROUNDINGS - _ANGLES * invariant, JET_FEATURES - invariant
+    def sizes(particle_features: int, jet_features: int, invariant: bool) -> tuple[int, int]:
+        """The numbers of features per constituent and per jet, from those of the batch."""
+        return particle_features + _SURROUNDINGS - _ANGLES * invariant, jet_features - invariant
 
     @staticmethod
     def of(batch: Batch, invariant: bool) -> "Surrounded":
@@ -55,7 +55,8 @@ class Surrounded:
         with torch.no_grad(), torch.autocast(points.device.type, enabled=False):
             if invariant:
                 off_axis = (points[:, :1] * points[:, 1:]).sum(dim=2).norm(dim=1, keepdim=True)
-                particle, jet = particle[..., _ANGLES:], torch.cat([jet[:, :-_ANGLES], (100 * off_axis).asinh()], dim=1)
+                whole = [jet[:, : JET_FEATURES - _ANGLES], (100 * off_axis).asinh(), jet[:, JET_FEATURES:]]
+                particle, jet = particle[..., _ANGLES:], torch.cat(whole, dim=1)
             squared = squared_distances(points, points).add_(_FLOOR)
             particle = torch.cat([particle, _surroundings(points, squared)], dim=2) * mask[..., None]
             pool = torch.stack([mask / 20, points[:, 0].sqrt() / 3], dim=1)
