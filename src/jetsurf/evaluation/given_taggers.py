@@ -85,6 +85,7 @@ class TaggerReader:
     rows: Rows
     whole: Sample  # the test jets, with all of their constituents
     cap: int
+    features: tuple[str, ...] = ()  # that the study's models see
 
     def read(self, name: str, tagger: Any) -> Lazy[GivenScores]:
         with _naming(name):

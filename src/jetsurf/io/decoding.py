@@ -1,7 +1,8 @@
 """The jets of one file or array: its table, its layout, its unit and its cap."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +10,17 @@ import numpy as np
 
 from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError, reading
+from jetsurf.io.file_features import Offer, offer_of
 from jetsurf.io.layouts import Columns, find_layout
-from jetsurf.io.layouts.layout import EVENT_ID, Arrays, Layout
+from jetsurf.io.layouts.layout import EVENT_ID, Arrays, Decoded, Layout
 from jetsurf.io.stream import check_fits_in_memory
 from jetsurf.io.tables import source_name, tables_of
 from jetsurf.io.tables.events import EVENT_ROW
 from jetsurf.io.tables.table import Piece, Table, one_per_row, rectangular
-from jetsurf.io.weights import CARRIED, find_weights, weights_differ
+from jetsurf.io.weights import WeightColumns, find_weights
 from jetsurf.io.writable import Jets
 from jetsurf.jets import caps, container, units
-from jetsurf.jets.arrange import Ragged, arrange, as_array, common_counts, pad_together
+from jetsurf.jets.arrange import Ragged, arrange, as_array, check_constituents, common_counts, pad_together
 from jetsurf.jets.classes import parse_labels
 from jetsurf.jets.extras import parse_per_jet
 from jetsurf.jets.identity import Origin, spectrum_ids
@@ -61,14 +63,31 @@ def _arrays(piece: Piece, layout: Layout, first: int) -> tuple[Arrays, np.ndarra
         )
     ragged = {name: array for name, array in arrays.items() if isinstance(array, Ragged)}
     counts = common_counts(ragged, first) if ragged else None
-    if (
-        counts is None
-        or not layout.per_constituent
-        or set(ragged) != {*layout.per_constituent, *layout.features.values()}
-    ):
+    of_features = {column for feature in layout.features.values() for column in feature.columns} & set(arrays)
+    if counts is None or not layout.per_constituent or set(ragged) != {*layout.per_constituent, *of_features}:
         return pad_together(arrays, first), None, counts
     flat = {name: array.values[:, None] if isinstance(array, Ragged) else array for name, array in arrays.items()}
     return flat | {name: np.repeat(flat[name], counts) for name in layout.repeated}, counts, counts
+
+
+def _columns_for(layout: Layout, features: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([*layout.columns, *(x for name in features for x in layout.features[name].columns)]))
+
+
+def _decoded(arrays: Arrays, layout: Layout, features: Sequence[str]) -> tuple[Decoded, Arrays]:
+    with np.errstate(all="ignore"):  # arrange names the jet that holds a bad value
+        raw = layout.decode(arrays)
+        for column in {x for name in features for x in layout.features[name].columns}:
+            if arrays[column].shape[:2] != raw.pt.shape or arrays[column].dtype.kind not in "biuf":
+                raise JetsurfError(f"{column} must hold a number for each constituent")
+        return raw, {name: layout.features[name].compute(arrays) for name in features}
+
+
+def _first_values(table: Table, layout: Layout, features: Sequence[str]) -> Iterator[Arrays]:
+    for piece in table.first_rows_then_all(names := _columns_for(layout, features)):
+        raw, values = _decoded(_arrays({name: piece[name] for name in names}, layout, 0)[0], layout, features)
+        check_constituents({"pt": raw.pt, **values})
+        yield {name: own[raw.pt > 0].astype(float) for name, own in values.items()}
 
 
 class Decoder:
@@ -92,26 +111,39 @@ class Decoder:
         self._stamp = self._current_stamp()
         self._surveyed = self._is_known_empty = False
         self._cap: int | None = None
-        self._weights: dict[str, float | None] = {}
+        self._weights: WeightColumns | None = None
 
     @contextmanager
-    def opened(self) -> Iterator[tuple[Table, Layout]]:
+    def opened(self, features: Sequence[str] = ()) -> Iterator[tuple[Table, Layout]]:
         """The one table that holds jets, and its layout. Errors in the block name the file."""
         with tables_of(self.content) as tables:
             path = self.content if isinstance(self.content, Path) else None
-            yield find_layout(tables, path, self.columns, self.tree)
+            yield find_layout(tables, path, self.columns, self.tree, features)
 
     def has_events(self) -> bool:
         with self.opened() as (table, layout):
             return _event_column(table, layout) is not None or EVENT_ID in layout.per_jet
 
-    def __iter__(self) -> Iterator[Jets]:
+    def has_weights(self) -> bool:
         with self.opened() as (table, layout):
-            if not self._surveyed:
-                self._weights = find_weights(table, layout)
+            return bool(self._weight_columns(table, layout).factors)
+
+    def _weight_columns(self, table: Table, layout: Layout) -> WeightColumns:
+        self._weights = self._weights or find_weights(table, layout)
+        return self._weights
+
+    def offer(self, wanted: Sequence[str] = ()) -> Offer | None:
+        """The standard features that it has, and those of the `wanted` ones. None if it holds no jets."""
+        with self.opened(wanted) as (table, layout):
+            if table.peek(layout.columns[0]) is None:
+                return None
+            return offer_of(table, layout, self._where, partial(_first_values, table, layout))
+
+    def pieces(self, features: Sequence[str] = ()) -> Iterator[Jets]:
+        with self.opened(features) as (table, layout):
             stated = table.description.get("cap")
-            held = [] if self._surveyed or stated else self._survey(table, layout)
-            pieces = (held.pop(0) for _ in range(len(held))) if held else self._decode(table, layout, set())
+            held = [] if self._surveyed or stated else self._survey(table, layout, features)
+            pieces = (held.pop(0) for _ in range(len(held))) if held else self._decode(table, layout, features, set())
             for jets in pieces:
                 if self._current_stamp() != self._stamp:
                     raise JetsurfError("it changed while it was in use")
@@ -124,21 +156,14 @@ class Decoder:
             status = self.content.stat()
         return status.st_size, status.st_mtime_ns
 
-    def _varying_weights(self) -> list[str]:
-        return [name for name, constant in self._weights.items() if constant is None]
-
-    def _survey(self, table: Table, layout: Layout) -> list[Jets]:
+    def _survey(self, table: Table, layout: Layout, features: Sequence[str]) -> list[Jets]:
         """Check the unit, and find the cap. Gives the pieces, or none if they were too many to hold."""
         histograms: dict[str, np.ndarray] = {}
         widths: set[int] = set()
         held, count, size = [], 0, 0
-        for jets in self._decode(table, layout, widths):
+        for jets in self._decode(table, layout, features, widths):
             if self.unit is None and not table.description:
-                try:
-                    units.check_is_gev(jets.pt)
-                except JetsurfError as error:
-                    also = "".join(f". Also, {weights_differ(name)}" for name in self._varying_weights()[:1])
-                    raise JetsurfError(f"{error}{also}") from None
+                units.check_is_gev(jets.pt)
             for name, histogram in caps.histograms(jets.multiplicity, jets.label, jets.classes).items():
                 histograms[name] = histograms.get(name, 0) + histogram
             count, size = count + len(jets), size + sum(x.nbytes for x in jets.columns_with(jets.features))
@@ -156,28 +181,23 @@ class Decoder:
         self._surveyed = True
         return held
 
-    def _decode(self, table: Table, layout: Layout, widths: set[int]) -> Iterator[Jets]:
+    def _decode(self, table: Table, layout: Layout, features: Sequence[str], widths: set[int]) -> Iterator[Jets]:
         """The pieces, with the cap that their layout states. The lengths of their stored rows go into `widths`."""
         origins = frozenset(Origin(**origin) for origin in table.description.get("origins", ()))
         first, unit = 0, self.unit or layout.unit
-        event = _event_column(table, layout)
-        names = [*layout.columns, *layout.features.values(), *layout.per_jet.values()]
-        for piece in table.pieces(list(dict.fromkeys([*names, *filter(None, [event]), *self._varying_weights()]))):
+        event, weights = _event_column(table, layout), self._weight_columns(table, layout)
+        names = _columns_for(layout, features)
+        of_jets = [*layout.per_jet.values(), *filter(None, [event]), *weights.names]
+        for piece in table.pieces(list(dict.fromkeys([*names, *of_jets]))):
             arrays, rows, stored = _arrays({name: piece[name] for name in names}, layout, first)
-            with np.errstate(all="ignore"):  # arrange names the jet that holds a bad value
-                raw = layout.decode(arrays)
-            features = {name: arrays[column] for name, column in layout.features.items()}
-            columns = arrange(raw.pt, raw.deta, raw.dphi, features, unit=unit, first=first, counts=rows)
+            raw, values = _decoded(arrays, layout, features)
+            columns = arrange(raw.pt, raw.deta, raw.dphi, values, unit=unit, first=first, counts=rows)
             classes, label = parse_labels(raw.label, () if raw.label is None else raw.classes, len(columns[0]))
             widths.update(raw.pt.shape[1:] if stored is None else np.unique(stored).tolist())
             per_jet = parse_per_jet({name: piece[column] for name, column in layout.per_jet.items()}, len(label))
             if event:
                 per_jet[EVENT_ID] = _event_ids(event, piece[event], columns[0])
-            for name, constant in self._weights.items():
-                weights = (
-                    one_per_row(name, piece[name]).astype(float) if constant is None else np.full(len(label), constant)
-                )
-                per_jet[CARRIED + name] = weights
+            per_jet |= weights.per_jet(piece, len(label), first)
             yield Jets.arranged(columns, label, classes, raw.cap, features).replace(per_jet=per_jet, origins=origins)
             first += len(label)
         if not (first or self.may_be_empty):

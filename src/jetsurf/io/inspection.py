@@ -54,7 +54,8 @@ def _ranges(jets: Jets) -> Ranges:
 
 def _left_out(table: Table, layout: Layout) -> list[str]:
     """The columns that are not read, without those that only count others or are one slot of them."""
-    used = {*layout.columns, *layout.stored, *layout.features.values(), *layout.per_jet.values(), layout.event}
+    used = {*layout.columns, *layout.stored, *layout.per_jet.values(), layout.event}
+    used |= {column for feature in layout.features.values() for column in feature.columns}
     stems = {*table.columns, *(re.split(r"[._]", name)[0] for name in table.columns)}
     implied = re.compile(r"n(.+)|(.+)_(?:size|\d+)")
     left = [name for name in table.columns if name not in used]

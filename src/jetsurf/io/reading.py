@@ -2,9 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,16 @@ import numpy as np
 from jetsurf.base.errors import JetsurfError
 from jetsurf.io import writable
 from jetsurf.io.decoding import HELD_BYTES, Decoder, with_event_ids
+from jetsurf.io.file_features import Offer, check_offered, held_by_all
 from jetsurf.io.inputs import find_inputs
 from jetsurf.io.layouts import Columns
 from jetsurf.io.layouts.layout import EVENT_ID
-from jetsurf.io.stream import JetStream
-from jetsurf.io.weights import without_weights
+from jetsurf.io.stream import Held, JetStream
+from jetsurf.io.weights import all_weighted, without_doubtful
 from jetsurf.jets import Jets, class_index
 from jetsurf.jets.classes import UNLABELLED, class_key, merge_classes, parse_labels, translate_labels
+from jetsurf.jets.extras import WEIGHT, shared_names
+from jetsurf.jets.features import Features, feature_columns, usable_together
 from jetsurf.jets.units import check_unit
 
 Classes = Sequence[str] | Mapping[str, str | Sequence[str]]
@@ -74,40 +76,103 @@ def _select(pieces: Iterator[Jets], classes: Classes) -> Iterator[Jets]:
         _check_joined(text, merge_classes(seen))
 
 
-def _has_events(pieces: Iterable[Jets]) -> bool:
-    return pieces.has_events() if isinstance(pieces, Decoder) else any(EVENT_ID in x.per_jet for x in islice(pieces, 1))
+class _Decoded:
+    """Jets or a stream among the inputs, which then answer as a `Decoder` does."""
+
+    def __init__(self, jets: Jets | JetStream, columns: Columns | None) -> None:
+        self.jets = JetStream.of(jets) if isinstance(jets, Jets) else jets
+        self._keeps_weights = str((columns or {}).get(WEIGHT, "")).lower() != "none"
+
+    def has_events(self) -> bool:
+        return next((EVENT_ID in jets.per_jet for jets in self.jets), False)
+
+    def has_weights(self) -> bool:
+        return self._keeps_weights and self.jets.has_weights()
+
+    def offer(self, wanted: Sequence[str] = ()) -> Offer | None:
+        return next((Offer("", list(jets.features)) for jets in self.jets), None)
+
+    def pieces(self, features: Sequence[str]) -> Iterator[Jets]:
+        return (x if self._keeps_weights else x.with_weight(None) for x in self.jets.with_features(features))
+
+
+class _InputStream(JetStream):
+    """The jets of some inputs. Only the features that are asked for are read, and for None those that all have."""
+
+    def __init__(
+        self,
+        pieces_with: Callable[[Sequence[str]], Iterable[Jets]],
+        offers: Callable[[tuple[str, ...]], list[Offer]],
+        asked: tuple[str, ...] | None,
+    ) -> None:
+        super().__init__(lambda: pieces_with(self._features))
+        self._pieces_with, self._offers, self._asked = pieces_with, offers, asked
+
+    @cached_property
+    def _features(self) -> tuple[str, ...]:
+        if self._asked is None:
+            return feature_columns(shared_names([usable_together(offer.features) for offer in self._offers(())]))
+        if self._asked:
+            check_offered(self._offers(self._asked), self._asked)
+        return self._asked
+
+    @cached_property
+    def held(self) -> Held:
+        return held_by_all(self._offers(()), self._asked)
+
+    def with_features(self, features: Features) -> JetStream:
+        names = feature_columns(features)
+        if self._asked is not None and not set(names) <= set(self._asked):
+            return super().with_features(names)  # which names what the user has left out
+        return _InputStream(self._pieces_with, self._offers, names)
 
 
 def _stream(
-    sources: Sequence[Any], label: str | None, classes: Classes | None, unit: str | None, **decoding: Any
+    sources: Sequence[Any],
+    label: str | None,
+    classes: Classes | None,
+    features: Features | None,
+    unit: str | None,
+    **decoding: Any,
 ) -> JetStream:
     check_unit(unit)
     found = find_inputs(sources)
     decoding |= {"unit": unit, "may_be_empty": len(found) > 1}
-
-    def pieces_of(content: Any) -> Iterable[Jets]:
-        if isinstance(content, Jets):
-            return JetStream.of(content)
-        return content if isinstance(content, JetStream) else Decoder(content, **decoding)
-
-    inputs = [(pieces_of(each.content), each.given_class) for each in found]
+    inputs = [
+        _Decoded(x.content, decoding["columns"])
+        if isinstance(x.content, Jets | JetStream)
+        else Decoder(x.content, **decoding)
+        for x in found
+    ]
 
     @cache
     def needs_event_ids() -> bool:
         """A column that only some jets have is left out, and without this one a split would part an event's jets."""
-        return len(inputs) > 1 and any(_has_events(own_pieces) for own_pieces, _ in inputs)
+        return len(inputs) > 1 and any(each.has_events() for each in inputs)
 
-    def pieces() -> Iterator[Jets]:
-        for own_pieces, given_class in inputs:
-            for jets in map(with_event_ids, own_pieces) if needs_event_ids() else own_pieces:
-                if given_class is not None:
-                    yield _with_class(jets, given_class, True)
+    @cache
+    def lacks_some_weights() -> bool:
+        return len(inputs) > 1 and len({each.has_weights() for each in inputs}) > 1
+
+    @cache
+    def offers(wanted: tuple[str, ...]) -> list[Offer]:
+        return [offer for each in inputs if (offer := each.offer(wanted))]
+
+    def labelled(names: Sequence[str]) -> Iterator[Jets]:
+        for each, given in zip(inputs, found, strict=True):
+            for jets in map(with_event_ids, each.pieces(names)) if needs_event_ids() else each.pieces(names):
+                if given.given_class is not None:
+                    yield _with_class(jets, given.given_class, True)
                 else:
                     yield jets if label is None else _with_class(jets, label, jets.label == UNLABELLED)
 
-    if classes is None:
-        return JetStream(lambda: without_weights(pieces()))
-    return JetStream(lambda: without_weights(_select(pieces(), [classes] if isinstance(classes, str) else classes)))
+    def pieces_with(names: Sequence[str]) -> Iterator[Jets]:
+        pieces = labelled(names)
+        if classes is not None:
+            pieces = _select(pieces, [classes] if isinstance(classes, str) else classes)
+        return without_doubtful(all_weighted(pieces) if lacks_some_weights() else pieces)
+
+    return _InputStream(pieces_with, offers, None if features is None else feature_columns(features))
 
 
 def stream(
@@ -117,11 +182,12 @@ def stream(
     columns: Columns | None = None,
     tree: str | None = None,
     unit: str | None = None,
+    features: Features | None = None,
 ) -> JetStream:
     """Like `read`, but the jets stay on disk and come in pieces. `train` and `study` take the result."""
-    if len(sources) == 1 and isinstance(sources[0], JetStream) and label is None and classes is None:
-        return sources[0]
-    return _stream(sources, label, classes, unit, columns=columns, tree=tree)
+    if len(sources) == 1 and isinstance(sources[0], JetStream) and (label, classes, columns or None) == (None,) * 3:
+        return sources[0] if features is None else sources[0].with_features(features)
+    return _stream(sources, label, classes, features, unit, columns=columns, tree=tree)
 
 
 def read(
@@ -131,6 +197,7 @@ def read(
     columns: Columns | None = None,
     tree: str | None = None,
     unit: str | None = None,
+    features: Features | None = None,
 ) -> writable.Jets:
     """Read jets into memory, in the order given. The layout of each file is recognised by its content.
 
@@ -143,7 +210,9 @@ def read(
             A name may be a field of records, `pf.pt`, or have an index, `pf[0]`.
         tree: the ROOT tree, HDF5 group or collection, such as `FatJet`, where a file has several with jets.
         unit: of the momenta in files and arrays, "GeV" or "MeV". Without it, what cannot be GeV is refused.
+        features: "kin", "kinpid", "full", or a list of the constituents' columns. Without it, the jets have every
+            standard feature that all sources have.
     """
     held_bytes = math.inf if classes is None else HELD_BYTES  # jets that are all kept need not be read twice
-    jets = _stream(sources, label, classes, unit, columns=columns, tree=tree, held_bytes=held_bytes)
+    jets = _stream(sources, label, classes, features, unit, columns=columns, tree=tree, held_bytes=held_bytes)
     return writable.Jets.of(jets.collect())

@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -16,10 +16,20 @@ from jetsurf.base.seeds import derive_seed
 from jetsurf.jets import Jets, concatenate, units
 from jetsurf.jets.caps import lowest_cap
 from jetsurf.jets.classes import UNLABELLED, class_key, merge_classes
-from jetsurf.jets.extras import shared_names
+from jetsurf.jets.extras import WEIGHT, shared_names
+from jetsurf.jets.features import STANDARD, Features, feature_columns, usable_together
 from jetsurf.jets.identity import Origin, checksum, content_ids
+from jetsurf.jets.weights import ClassConstants
 
 CHUNK = 8192
+
+
+@dataclass(frozen=True)
+class Held:
+    """What some inputs have for each constituent beyond pT, Δη and Δφ."""
+
+    features: tuple[str, ...]  # the standard ones that all have
+    left_out: tuple[str, ...]  # their other features and columns
 
 
 @dataclass(frozen=True)
@@ -36,12 +46,25 @@ class Census:
     cap: int | None
     features: tuple[str, ...]  # that all jets have
     per_jet: dict[str, str]  # likewise, each with its dtype
+    weight_sums: dict[str, tuple[float, float]]  # each class's Σw and Σw², with w = 1 for jets without weights
+    negative_weights: dict[str, int]  # the number in each class that has any
     origins: frozenset[Origin]
-    fingerprint: str  # of the jets' content, classes and order, whatever files or pieces they came in
+    fingerprint: (
+        str  # of the jets' content, features, weights, classes and order, whatever files or pieces they came in
+    )
 
     @property
     def classes(self) -> tuple[str, ...]:
         return tuple(self.counts)
+
+    @property
+    def weighted(self) -> bool:
+        return WEIGHT in self.per_jet
+
+    @property
+    def effective_counts(self) -> dict[str, float]:
+        """(Σw)² / Σw²: the number of unweighted jets that would measure a class as well."""
+        return {name: total**2 / (squares or 1) for name, (total, squares) in self.weight_sums.items()}
 
     def check_labelled(self) -> None:
         if self.unlabelled:
@@ -77,6 +100,7 @@ class JetStream:
 
     def __init__(self, pieces: Callable[[], Iterable[Jets]]) -> None:
         self._pieces = pieces
+        self._inputs: dict[tuple[str, ...] | None, JetStream] = {}
 
     @classmethod
     def of(cls, jets: Jets) -> "JetStream":
@@ -90,6 +114,29 @@ class JetStream:
 
     def leading(self, count: int) -> "JetStream":
         return self.map(lambda jets: jets.leading(count))
+
+    @cached_property
+    def held(self) -> Held:
+        """It costs the first jets of each input."""
+        names = next((list(jets.features) for jets in self), [])
+        standard = usable_together([name for name in STANDARD if name in names])
+        return Held(standard, tuple(name for name in names if name not in standard))
+
+    def has_weights(self) -> bool:
+        """All pieces of a stream have weights, or none."""
+        return next((jets.weight is not None for jets in self), False)
+
+    def with_features(self, features: Features) -> "JetStream":
+        """Only these. A stream that comes straight from files then reads no others."""
+        names = feature_columns(features)
+        return self.map(lambda jets: jets.with_features(names))
+
+    def as_input(self, features: Features | None) -> "JetStream":
+        """What a job takes: these features, or all for None, and no weights if each class has but one."""
+        names = None if features is None else feature_columns(features)
+        if names not in self._inputs:  # so that a second job finds the census made
+            self._inputs[names] = _without_idle_weights(self if names is None else self.with_features(names))
+        return self._inputs[names]
 
     def in_blocks(self, size: int) -> Iterator[Jets]:
         """Pieces of exactly `size` jets, but for the last."""
@@ -124,6 +171,8 @@ class JetStream:
         counts: Counter[str] = Counter()
         sums: Counter[str] = Counter()
         spectra: dict[str, np.ndarray] = {}
+        weights: dict[str, np.ndarray] = {}
+        is_weighted: set[bool] = set()
         features, per_jet = _ColumnDigests(), _ColumnDigests()
         classes: tuple[str, ...] = ()
         jets = empty = slots = 0
@@ -136,6 +185,9 @@ class JetStream:
             for label, count in enumerate(piece.counts.values()):
                 counts[keys[label]] += count
                 sums[keys[label]] += checksum(ids[piece.label == label])
+                own = np.ones(count) if piece.weight is None else piece.weight[piece.label == label]
+                weights[keys[label]] = weights.get(keys[label], 0) + np.array([own.sum(), own @ own, (own < 0).sum()])
+            is_weighted.add(piece.weight is not None)
             scalar_pt = piece.pt.sum(axis=1, dtype=np.float64)
             for label, key in (*enumerate(keys), (UNLABELLED, "")):
                 spectra[key] = spectra.get(key, 0) + units.scale_histogram(scalar_pt[piece.label == label])
@@ -148,6 +200,8 @@ class JetStream:
             origins |= piece.origins
         if not jets:
             raise JetsurfError("the input holds no jets")
+        if len(is_weighted) > 1:
+            raise JetsurfError("only some pieces of the stream have event weights; give all of them weights, or none")
         present = {name: class_key(name) for name in classes if counts[class_key(name)]}
         cap, further = lowest_cap(*caps), [features.shared(), per_jet.shared()]
         return Census(
@@ -161,9 +215,23 @@ class JetStream:
             cap=cap,
             features=tuple(further[0]),
             per_jet={name: per_jet.dtypes[name].name for name in further[1]},
+            weight_sums={name: (float(weights[key][0]), float(weights[key][1])) for name, key in present.items()},
+            negative_weights={name: int(weights[key][2]) for name, key in present.items() if weights[key][2]},
             origins=frozenset(origins),
             fingerprint=digest(content.hexdigest(), cap, *(further if any(further) else ())),
         )
+
+
+def _without_idle_weights(source: JetStream) -> JetStream:
+    @cache
+    def are_idle() -> bool:
+        """Weights that matter mostly show it in the first piece."""
+        constants = ClassConstants()
+        if any(x.weight is None or constants.differing(x.weight, x.label, x.classes) for x in source):
+            return False
+        return min(constants.values.values()) > 0
+
+    return source.map(lambda jets: jets.with_weight(None) if jets.weight is not None and are_idle() else jets)
 
 
 def only_classes(jets: Jets, classes: Sequence[str]) -> Jets:

@@ -1,58 +1,78 @@
-"""Event weights. Jets count equally, so weights that differ within a class must not be dropped unasked."""
+"""Which column holds a file's event weights. One that may hold them is never passed over unasked."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from jetsurf.base.errors import JetsurfError
 from jetsurf.io.layouts.layout import Layout
-from jetsurf.io.names import weight_names
-from jetsurf.io.tables.table import Table, one_per_row
+from jetsurf.io.names import is_called, weight_names
+from jetsurf.io.tables.table import Piece, Table, one_per_row
 from jetsurf.jets import Jets
-from jetsurf.jets.classes import class_key
+from jetsurf.jets.extras import WEIGHT, parse_per_jet
+from jetsurf.jets.weights import ClassConstants, MissingWeights, checked_weights
 
-# Until jets have their final classes, weights travel in `per_jet`, under this and their column's name.
-CARRIED = "weights in "
-_ROUNDING = 1e-6  # of one constant, saved in float32 and in float64
-
-
-def _some_values(table: Table, name: str) -> list[float]:
-    """None of a column that holds no event weights, such as lists; one of a constant; and otherwise several."""
-    seen: set[float] = set()
-    with suppress(JetsurfError, TypeError, ValueError):  # not a column of numbers
-        for piece in table.pieces([name]):
-            seen.update(np.unique(one_per_row(name, piece[name]).astype(float))[:2].tolist())
-            if len(seen) > 1:
-                break
-    return list(seen)
+# Until jets have their final classes, columns that may be weights travel in `per_jet`, under this and their name.
+_CARRIED = "perhaps weights in "
+_OF_EVENTS = re.compile(r"(event_info_)?(mc_event|event|evt|gen|mc)_?weights?")
+_PLAIN = re.compile(r"(jet_|training_)?weights?")
+_REMEDY = "to the `columns` option, or weight=none to count all jets equally"
 
 
-def find_weights(table: Table, layout: Layout) -> dict[str, float | None]:
-    """The table's columns of event weights, each with its value if it is constant."""
-    used = {*layout.columns, *layout.stored}
-    usual = [] if table.description else [name for name in weight_names(table.columns) if name not in used]
-    names = usual if layout.weights is None else layout.weights
-    found = {name: _some_values(table, name) for name in names}
-    return {name: values[0] if len(values) == 1 else None for name, values in found.items() if values}
+@dataclass(frozen=True)
+class WeightColumns:
+    factors: Sequence[str] = ()  # whose product is the weight
+    doubtful: Sequence[str] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.factors, *self.doubtful]
+
+    def per_jet(self, piece: Piece, count: int, first: int) -> dict[str, np.ndarray]:
+        found = {_CARRIED + name: one_per_row(name, piece[name]).astype(float) for name in self.doubtful}
+        if factors := [parse_per_jet({WEIGHT: one_per_row(x, piece[x])}, count)[WEIGHT] for x in self.factors]:
+            found[WEIGHT] = checked_weights(np.prod(factors, axis=0, dtype=float), first)
+        return found
 
 
-def weights_differ(column: str, where: str = "") -> str:
-    return (
-        f"the event weights in {column!r} differ{where}, and jetsurf cannot use weights; "
-        "to count all jets equally, add weight=none to the `columns` option"
-    )
+def _has_a_number_per_jet(table: Table, name: str) -> bool:
+    try:
+        return (first := table.peek(name)) is not None and one_per_row(name, first).dtype.kind in "biuf"
+    except (JetsurfError, TypeError, ValueError):
+        return False
 
 
-def without_weights(pieces: Iterable[Jets]) -> Iterator[Jets]:
-    """Drop the carried weights, if each class has one value in all files. Jets without a class count as one."""
-    constants: dict[tuple[str, str], float] = {}
+def find_weights(table: Table, layout: Layout) -> WeightColumns:
+    """Those that the layout or the user names, or else the only candidate, if its name leaves no doubt."""
+    if layout.weights is not None:
+        return WeightColumns(layout.weights)
+    used = {*layout.columns, *layout.stored, *layout.per_jet.values()}
+    named = [name for name in weight_names(table.columns) if name not in used]
+    found = [name for name in named if _has_a_number_per_jet(table, name)]
+    if len(found) == 1 and (is_called(found[0], _OF_EVENTS) or is_called(found[0], _PLAIN)):
+        return WeightColumns(found)
+    if not found and (lists := [x for x in named if is_called(x, _OF_EVENTS) and table.peek(x) is not None]):
+        raise JetsurfError(f"{lists[0]} holds several weights for each jet; add weight={lists[0]}[0] {_REMEDY}")
+    return WeightColumns(doubtful=found)
+
+
+def without_doubtful(pieces: Iterable[Jets]) -> Iterator[Jets]:
+    """Drop the columns that may be weights, if each class has one value in all files, so that they cannot matter."""
+    constants: dict[str, ClassConstants] = defaultdict(ClassConstants)
     for jets in pieces:
-        carried = [name for name in jets.per_jet if name.startswith(CARRIED)]
-        for name in carried:
-            for label in np.unique(jets.label):
-                jet_class, weights = (*jets.classes, "unlabelled")[label], jets.per_jet[name][jets.label == label]
-                constant = constants.setdefault((name, class_key(jet_class)), weights[0])
-                if not np.allclose(weights, constant, rtol=_ROUNDING, atol=0, equal_nan=True):
-                    raise JetsurfError(weights_differ(name.removeprefix(CARRIED), f" among the {jet_class} jets"))
-        yield jets.replace(per_jet={name: values for name, values in jets.per_jet.items() if name not in carried})
+        carried = {name.removeprefix(_CARRIED): x for name, x in jets.per_jet.items() if name.startswith(_CARRIED)}
+        for name, values in carried.items():
+            if jet_class := constants[name].differing(values, jets.label, jets.classes):
+                raise JetsurfError(
+                    f"{' or '.join(carried)} may hold event weights, and {name} differs among the {jet_class} jets; "
+                    f"add weight={name if len(carried) == 1 else 'COLUMN'} {_REMEDY}"
+                )
+        yield jets.replace(per_jet={name: x for name, x in jets.per_jet.items() if not name.startswith(_CARRIED)})
+
+
+def all_weighted(pieces: Iterable[Jets]) -> Iterator[Jets]:
+    missing = MissingWeights()
+    return (jets.with_weight(missing.filled(jets.weight, jets.label, jets.classes)) for jets in pieces)

@@ -13,7 +13,9 @@ from jetsurf.jets import caps, kinematics, substructure, units
 from jetsurf.jets.arrange import arrange
 from jetsurf.jets.classes import UNLABELLED, class_index, merge_classes, parse_labels, translate_labels
 from jetsurf.jets.extras import WEIGHT, parse_per_jet, shared_names
+from jetsurf.jets.features import Features, feature_columns
 from jetsurf.jets.identity import Origin, content_ids
+from jetsurf.jets.weights import MissingWeights, checked_weights
 
 if TYPE_CHECKING:
     import awkward
@@ -32,6 +34,7 @@ class Jets:
         unit: that of pT, "GeV" or "MeV". Without it, what cannot be GeV is refused.
         features: further columns per constituent by name, each given like `pt`.
         per_jet: further numbers per jet, by name.
+        weight: each jet's event weight. Only the ratios within a class matter.
 
     >>> jets = Jets([[20.0, 90.0], [50.0]], [[0.1, 0.0], [0.0]], [[0.2, 0.0], [0.0]], label=["top", "qcd"])
     >>> jets["top"].pt
@@ -58,10 +61,12 @@ class Jets:
         unit: str | None = None,
         features: Mapping[str, Any] | None = None,
         per_jet: Mapping[str, Any] | None = None,
+        weight: Any = None,
     ) -> None:
         units.check_unit(unit)
         self._set_constituents(arrange(pt, deta, dphi, features, unit=unit), features or ())
         self.per_jet = parse_per_jet(per_jet or {}, len(self))
+        self.per_jet = self.with_weight(self.weight if weight is None else weight).per_jet
         if unit is None:
             units.check_is_gev(self.pt)
         self.classes, self.label = parse_labels(label, classes, len(self.pt))
@@ -216,15 +221,36 @@ class Jets:
         jets._set_constituents(arrange(pt, deta, dphi, self.features), self.features)
         return jets
 
+    def with_features(self, features: Features) -> Self:
+        """The same jets with only these features: "kin", "kinpid", "full", or a list of columns."""
+        names = feature_columns(features)
+        if missing := [name for name in names if name not in self.features]:
+            has = ", ".join(self.features) or "kinematics alone"
+            raise JetsurfError(f"the jets' constituents lack {', '.join(missing)}, and have {has}")
+        return self.replace(features={name: self.features[name] for name in names})
+
+    def with_weight(self, weight: Any) -> Self:
+        """The same jets with these event weights, or with none for None."""
+        per_jet = {name: values for name, values in self.per_jet.items() if name != WEIGHT}
+        if weight is not None:
+            per_jet[WEIGHT] = checked_weights(parse_per_jet({WEIGHT: weight}, len(self))[WEIGHT])
+        return self.replace(per_jet=per_jet)
+
     def labels_in(self, classes: Sequence[str]) -> np.ndarray:
         """Each jet's index into other `classes`, or -1 where its class is not among them."""
         return translate_labels(self.label, self.classes, classes)
 
 
 def concatenate(parts: Sequence[Jets]) -> Jets:
-    """Join jets whose classes and padding may differ. They keep the further columns that all have."""
+    """Join jets whose classes and padding may differ. They keep the further columns that all have.
+
+    A class without event weights gets weights of 1 if another has some.
+    """
     if len(parts) == 1:
         return parts[0]
+    if len({part.weight is None for part in parts}) > 1:
+        missing = MissingWeights()
+        parts = [part.with_weight(missing.filled(part.weight, part.label, part.classes)) for part in parts]
     classes = merge_classes(name for part in parts for name in part.classes)
     shape = sum(map(len, parts)), max(part.pt.shape[1] for part in parts)
     features = shared_names([part.features for part in parts])

@@ -1,22 +1,34 @@
 """The standard columns of a constituent beyond pT, Δη and Δφ. They have JetClass's names, without its `part_`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 CHARGE = "charge"
 TYPES = ("isChargedHadron", "isNeutralHadron", "isPhoton", "isElectron", "isMuon")  # each is 0 or 1
 IMPACT_PARAMETERS = ("d0val", "d0err", "dzval", "dzerr")  # in mm, and 0 for neutral particles
 
 FEATURE_SETS = {"kin": (), "kinpid": (CHARGE, *TYPES), "full": (CHARGE, *TYPES, *IMPACT_PARAMETERS)}
+STANDARD = FEATURE_SETS["full"]
+
+Features = str | Sequence[str]  # a set's name, or a list of sets and columns
 
 
-def feature_columns(features: str | Sequence[str]) -> tuple[str, ...]:
+def feature_columns(features: Features) -> tuple[str, ...]:
     """The columns of a set, or of a list of sets and columns. The standard ones come first, in their own order.
 
     >>> feature_columns(["puppi", "part_d0val", "kin"])
     ('d0val', 'puppi')
     """
     names = [name.strip() for name in (features.split(",") if isinstance(features, str) else features)]
-    standard = FEATURE_SETS["full"]
-    bare = [short if (short := name.removeprefix("part_")) in standard else name for name in names if name]
+    bare = [short if (short := name.removeprefix("part_")) in STANDARD else name for name in names if name]
     columns = dict.fromkeys(column for name in bare for column in FEATURE_SETS.get(name, (name,)))
-    return (*(name for name in standard if name in columns), *(name for name in columns if name not in standard))
+    return (*(name for name in STANDARD if name in columns), *(name for name in columns if name not in STANDARD))
+
+
+def usable_together(columns: Collection[str]) -> tuple[str, ...]:
+    """The types are one category, so all five come or none."""
+    return tuple(name for name in columns if name not in TYPES or set(TYPES) <= set(columns))
+
+
+def richest_set(columns: Collection[str]) -> str:
+    """The name of the largest set that lies within these columns."""
+    return next(name for name, own in reversed(FEATURE_SETS.items()) if set(own) <= set(columns))

@@ -1,7 +1,7 @@
 """The user's own test jets, and the row that each has in the files, by which a tagger's scores find it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from jetsurf.io.reading import stream
 from jetsurf.io.stream import JetStream, only_classes
 from jetsurf.jets import Jets
 from jetsurf.jets.classes import UNLABELLED
+from jetsurf.jets.extras import WEIGHT
+from jetsurf.jets.features import Features
 
 _ROW = "jetsurf_row"
 COMPARED = 16  # leading constituents, which tell a jet from any other
@@ -42,9 +44,10 @@ class Rows:
     in_windows: np.ndarray  # of the two classes only, as are the next two
     empty: np.ndarray
     kept: np.ndarray  # the test jets
-    ids: np.ndarray  # of the kept rows only, as are the next two
+    ids: np.ndarray  # of the kept rows only, as are the next three
     observables: np.ndarray
     multiplicity: np.ndarray
+    weight: np.ndarray | None = None
 
     def by_role(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A value per test jet, as the signal's and the background's."""
@@ -57,27 +60,30 @@ def _source(each: Input) -> Any:
 
 
 class GivenTest:
-    """`reading` are the options of `jetsurf.read`, and `select` applies the study's windows."""
+    """`reading` are the options of `jetsurf.read`, and `select` applies the study's windows and weights."""
 
-    def __init__(self, sources: Any, reading: Mapping[str, Any], select: Select) -> None:
+    def __init__(self, sources: Any, reading: Mapping[str, Any], select: Select, features: Features = "kin") -> None:
         self.inputs, self.reading, self._select = find_inputs([sources]), reading, select
-        self._selected = stream(sources, **reading)
+        self._given = stream(sources, **reading)
+        self._selected = self._given.as_input(features)
         self.in_windows = self._selected.map(select)
 
     @property
     def names(self) -> list[str]:
         return [each.content.name if isinstance(each.content, Path) else "jets in memory" for each in self.inputs]
 
-    def whole_files(self) -> list[JetStream]:
+    def whole_files(self, features: Features | None = None) -> list[JetStream]:
         """With the jets of all classes."""
-        return [stream(_source(each), **{**self.reading, "classes": None}) for each in self.inputs]
+        return [
+            stream(_source(each), **{**self.reading, "classes": None, "features": features}) for each in self.inputs
+        ]
 
     def find_rows(self, pair: Sequence[str], training: JetStream, stored_cap: int | None) -> Rows:
         """One pass over the test jets, and one over the `training` jets, of which none may be among them."""
         sizes, leading = [0] * len(self.inputs), min(stored_cap or COMPARED, COMPARED)
 
         def numbered() -> Iterator[Jets]:
-            for index, file in enumerate(self.whole_files()):
+            for index, file in enumerate(self.whole_files("kin")):
                 for jets in file:
                     yield jets.replace(per_jet={_ROW: sum(sizes) + np.arange(len(jets))})
                     sizes[index] += len(jets)
@@ -111,16 +117,19 @@ class GivenTest:
             return np.bincount(rows, minlength=len(file)) > 0
 
         masks = map(marked, (selected, inside_rows, selected[empty], filled_rows[firsts]))
-        return Rows(file, role, *masks, *(values[firsts] for values in described))
+        found = Rows(file, role, *masks, *(values[firsts] for values in described))
+        if not self.in_windows.has_weights():
+            return found
+        return replace(found, weight=np.concatenate([jets.per_jet[WEIGHT] for jets in self.kept(found, pair)]))
 
-    def kept(self, rows: Rows, classes: Sequence[str]) -> JetStream:
-        """The test jets, with all of their constituents."""
+    def kept(self, rows: Rows, classes: Sequence[str], *, narrowed: bool = True) -> JetStream:
+        """The test jets, with all of their constituents. Unless `narrowed`, they have features beyond the study's."""
         kept = rows.kept[rows.selected]
 
         def pieces() -> Iterator[Jets]:
             start = 0
-            for jets in self._selected:
-                yield only_classes(jets[kept[start : start + len(jets)]], classes)
+            for jets in self._selected if narrowed else self._given.as_input(None):
+                yield only_classes(self._select(jets[kept[start : start + len(jets)]]), classes)
                 start += len(jets)
 
         return JetStream(pieces)

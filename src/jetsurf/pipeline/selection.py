@@ -11,6 +11,7 @@ from jetsurf.base.seeds import generator
 from jetsurf.io.stream import CHUNK, Census, JetStream, only_classes
 from jetsurf.jets import Jets
 from jetsurf.jets.caps import lowest_cap
+from jetsurf.jets.features import Features, feature_columns
 from jetsurf.jets.identity import seeded_uniform
 from jetsurf.models.tokens.voxels import Voxels
 
@@ -33,6 +34,12 @@ class Sample:
 
     def only(self, *classes: str) -> "Sample":
         return self.changed(lambda jets: only_classes(jets, classes), "only", classes)
+
+    def with_features(self, features: Features) -> "Sample":
+        names = feature_columns(features)
+        if set(names) == set(next(iter(self.jets)).features):
+            return self
+        return Sample(self.jets.with_features(names), digest(self.key, "features", names))
 
     def share(self, fraction: float) -> "Sample":
         """A random share of the jets, which holds every smaller share."""
@@ -82,11 +89,14 @@ class RealJets:
 
 
 def as_classes(samples: Sequence[Sample], names: Sequence[str]) -> Sample:
-    """All jets of each sample as one class."""
+    """All jets of each sample as one class. Beside a weighted sample, the jets of the others have a weight of 1."""
+    is_weighted = cache(lambda: any(sample.jets.has_weights() for sample in samples))
 
     def pieces() -> Iterator[Jets]:
         for sample, name in zip(samples, names, strict=True):
             for jets in sample.jets:
-                yield jets.replace(label=np.zeros_like(jets.label), classes=(name,), origins=frozenset(), per_jet={})
+                weight = np.ones(len(jets)) if jets.weight is None and is_weighted() else jets.weight
+                merged = jets.replace(label=np.zeros_like(jets.label), classes=(name,), origins=frozenset(), per_jet={})
+                yield merged.with_weight(weight)
 
     return Sample(JetStream(pieces), digest([sample.key for sample in samples], names))

@@ -14,16 +14,20 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.base.settings import check_names
 from jetsurf.io.layouts import experiments, jetnet, momenta, omnilearn, records
 from jetsurf.io.layouts.columns import by_names
+from jetsurf.io.layouts.features import features_by_role
 from jetsurf.io.layouts.layout import Layout
 from jetsurf.io.layouts.own import with_own_columns
 from jetsurf.io.layouts.roles import (
     COORDINATE_ROLES,
     EVENT,
+    FEATURE_ROLES,
     LINK_ROLES,
+    OWN_FEATURE,
     ROLES,
     WEIGHT,
     Naming,
     coordinate_sets,
+    is_feature,
     self_named,
 )
 from jetsurf.io.tables.parts import find_parts, with_parts
@@ -70,18 +74,28 @@ def _namings(table: Table, mapping: Mapped) -> list[Naming]:
     return collections or [replace(plain, usually_mev=any(naming.usually_mev for naming in alike))]
 
 
-def _candidates(table: Table, path: Path | None, mapping: Mapped) -> list[_Candidate]:
-    if not any(name for role, name in mapping.items() if role not in (WEIGHT, EVENT)):
+def _candidates(table: Table, path: Path | None, mapping: Mapped, wanted: Sequence[str]) -> list[_Candidate]:
+    if not any(name for role, name in mapping.items() if role not in (WEIGHT, EVENT) and not is_feature(role)):
         for recognise in DECODED:
             if layout := recognise(table, path):
-                return [_Candidate(table.name, "", partial(_as_is, table, layout))]
+                return [_Candidate(table.name, "", partial(_with_mapped_features, table, layout, mapping))]
     return [
-        _Candidate(table.name, x.collection, partial(by_names, table, x, mapping)) for x in _namings(table, mapping)
+        _Candidate(table.name, x.collection, partial(by_names, table, x, mapping, wanted))
+        for x in _namings(table, mapping)
     ]
 
 
-def _as_is(table: Table, layout: Layout) -> tuple[Table, Layout]:
-    return table, layout
+def _with_mapped_features(table: Table, layout: Layout, mapping: Mapped) -> tuple[Table, Layout]:
+    places = {role: name for role, name in mapping.items() if name and is_feature(role)}
+    features = {**layout.features, **features_by_role(places, mapping, {})}
+    return with_parts(table, places.values()), replace(layout, features=features)
+
+
+def _parse(columns: Columns) -> Mapped:
+    """JetClass's `part_charge` is the role `charge`."""
+    roles = {bare if (bare := str(x).removeprefix(OWN_FEATURE)) in ROLES else str(x): columns[x] for x in columns}
+    check_names([role for role in roles if not role.startswith(OWN_FEATURE)], ROLES, "column role")
+    return {role: None if str(name).lower() == "none" else str(name) for role, name in roles.items()}
 
 
 def _unknown(table: Table) -> JetsurfError:
@@ -117,20 +131,24 @@ def _chosen(found: Sequence[_Candidate], tables: Sequence[Table], tree: str | No
     return found[0]
 
 
-def find_layout(tables: Sequence[Table], path: Path | None, columns: Columns, tree: str | None) -> tuple[Table, Layout]:
+def find_layout(
+    tables: Sequence[Table], path: Path | None, columns: Columns, tree: str | None, features: Sequence[str] = ()
+) -> tuple[Table, Layout]:
     """The file's jets as a table with a row for each, and their layout. `tree` names a table or a collection."""
-    check_names(columns, ROLES, "column role")
-    mapping = {role: None if str(name).lower() == "none" else str(name) for role, name in columns.items()}
+    mapping, own = _parse(columns), [name for name in features if name not in FEATURE_ROLES]
     if not tables:
         raise JetsurfError("the file holds no table")
     searched = [table for table in tables if table.name == tree] or tables
     if len(searched) > 1:
         wanted = [name for role, name in mapping.items() if name and role != WEIGHT]
         searched = [table for table in searched if all(find_parts(table, x) for x in wanted)] or searched[:1]
-    if not (found := [each for table in searched for each in _candidates(table, path, mapping)]):
+    if not (found := [each for table in searched for each in _candidates(table, path, mapping, own)]):
         raise _unknown(max(searched, key=lambda table: len(table.columns)))
     table, layout = _chosen(found, tables, tree).open()
     if WEIGHT in mapping:
-        layout.weights = list(filter(None, [mapping[WEIGHT]]))
+        layout.weights = [name.strip() for name in (mapping[WEIGHT] or "").split("*") if name]
     layout.event = mapping.get(EVENT, layout.event)
-    return with_parts(table, filter(None, [*(layout.weights or ()), layout.event])), with_own_columns(layout, table)
+    layout = with_own_columns(layout, table)
+    unwanted = {role.removeprefix(OWN_FEATURE) for role, name in mapping.items() if not name}
+    layout.features = {name: feature for name, feature in layout.features.items() if name not in unwanted}
+    return with_parts(table, filter(None, [*(layout.weights or ()), layout.event])), layout

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from jetsurf.base.errors import JetsurfError
+from jetsurf.io.layouts.features import features_by_role, named_features, prefix_of
 from jetsurf.io.layouts.layout import (
     PROBED_JETS,
     Arrays,
@@ -18,11 +19,13 @@ from jetsurf.io.layouts.layout import (
 from jetsurf.io.layouts.roles import (
     EVENT,
     LINK_ROLES,
+    OWN_FEATURE,
     PARTICLE_ROLES,
     WEIGHT,
     Naming,
     Roles,
     coordinate_sets,
+    is_feature,
     self_named,
 )
 from jetsurf.io.tables.events import Links, by_jet
@@ -37,15 +40,23 @@ _MOST_UNSORTED = 0.25
 _MEV_FROM = 4000  # a median scalar pT that is too hard for jets in GeV, and too soft for jets in MeV
 
 
-def by_names(stored: Table, naming: Naming, mapping: Mapping[str, str | None]) -> tuple[Table, Layout]:
-    """The table with a row per jet, and its layout. The user's `mapping` overrides the `naming`."""
+def by_names(
+    stored: Table, naming: Naming, mapping: Mapping[str, str | None], wanted: Sequence[str]
+) -> tuple[Table, Layout]:
+    """The table with a row per jet, and its layout. The user's `mapping` overrides the `naming`.
+
+    `wanted` are features beyond the standard ones, which are looked for by their names.
+    """
     merged = {**self_named(stored.columns), **naming.roles, **mapping}
-    places = {role: name for role, name in merged.items() if name}
+    places = {role: name for role, name in merged.items() if name and not (role == WEIGHT and role in mapping)}
     if not (usable := coordinate_sets(places)):
         raise JetsurfError("the `columns` option takes away a coordinate that the constituents need")
     coordinates = max(usable, key=lambda roles: [len(set(roles) & set(given)) for given in (mapping, naming.roles)])
     if "pileup_weight" in naming.roles and places.get("pileup_weight") not in (None, *stored.columns):
         raise JetsurfError(f"it lacks {places['pileup_weight']}; to go without, add pileup_weight=none to `columns`")
+    prefix = prefix_of(places[coordinates[0]])
+    beside = {OWN_FEATURE + x: name for x in wanted for name in (x, f"{prefix or ''}{x}") if name in stored.columns}
+    places |= {role: x for role, x in (named_features(stored.columns, prefix) | beside).items() if role not in merged}
     table = with_parts(stored, places.values())
     places |= _along_features(stored, table, places, coordinates)
     table = _with_a_row_per_jet(with_parts(table, places.values()), places, coordinates[0])
@@ -78,6 +89,7 @@ def by_names(stored: Table, naming: Naming, mapping: Mapping[str, str | None]) -
     name = "JetClass-II" if numbered else "JetClass" if is_jetclass else naming.layout
     layout = Layout(name, columns, decode, collection=naming.collection, event=places.get(EVENT))
     layout.weights = [places[WEIGHT]] if WEIGHT in places else None
+    layout.prefix, layout.features = prefix, features_by_role(places, mapping, naming.conversions)
     layout.of_jet = [places[role] for role in roles if role not in PARTICLE_ROLES]
     named = [*columns, *(places[role] for role in LINK_ROLES if role in places)]
     layout.stored = [part.column for each in named for part in find_parts(stored, each)]
@@ -87,6 +99,10 @@ def by_names(stored: Table, naming: Naming, mapping: Mapping[str, str | None]) -
     if naming.usually_mev and _is_in_mev(table, {role: places[role] for role in roles if role in PARTICLE_ROLES}):
         layout.unit = "MeV"
     return table, layout
+
+
+def _of_constituents(places: Roles) -> Roles:
+    return {role: name for role, name in places.items() if role in PARTICLE_ROLES or is_feature(role)}
 
 
 def _with_a_row_per_jet(table: Table, places: Roles, leading_role: str) -> Table:
@@ -99,7 +115,7 @@ def _with_a_row_per_jet(table: Table, places: Roles, leading_role: str) -> Table
             return table
     if jet_column is None:
         raise JetsurfError("links need constituent_index, or jet_index with jet_eta and jet_phi, in `columns`")
-    return by_jet(table, jet_column, [places[role] for role in PARTICLE_ROLES if role in places], links)
+    return by_jet(table, jet_column, list(_of_constituents(places).values()), links)
 
 
 def _first_values(table: Table, places: Roles) -> Arrays | None:
@@ -126,7 +142,7 @@ def _along_features(stored: Table, table: Table, places: Roles, coordinates: Seq
 
     An array may have more features than slots. Only jets in falling pT show which axis is which.
     """
-    parts = {role: find_parts(stored, places[role])[0] for role in PARTICLE_ROLES if role in places}
+    parts = {role: find_parts(stored, name)[0] for role, name in _of_constituents(places).items()}
     array = parts[coordinates[0]].column
     lone = {role: part.index[0] for role, part in parts.items() if part.column == array and len(part.index) == 1}
     indexed = {role: index for role, index in lone.items() if isinstance(index, int)}

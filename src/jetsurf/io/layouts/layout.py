@@ -31,6 +31,15 @@ class Decoded:
     cap: int | None = None
 
 
+@dataclass(frozen=True)
+class Feature:
+    """How a further value per constituent follows from some columns, entry by entry."""
+
+    columns: Sequence[str]
+    compute: Callable[[Arrays], np.ndarray]
+    is_vouched: bool = False  # named by the user, or written by jetsurf, and so no placeholder
+
+
 @dataclass
 class Layout:
     name: str
@@ -40,14 +49,15 @@ class Layout:
     # `decode` then also takes them with one row per constituent.
     per_constituent: Sequence[str] = ()
     repeated: Sequence[str] = ()
-    # The columns that become `Jets.features` and `Jets.per_jet`, by their names there.
-    features: Mapping[str, str] = field(default_factory=dict)
+    # What can become `Jets.features`, and the columns that become `Jets.per_jet`, by their names there.
+    features: Mapping[str, Feature] = field(default_factory=dict)
     per_jet: Mapping[str, str] = field(default_factory=dict)
     of_jet: Sequence[str] = ()  # the columns that are not the constituents', even where they hold lists
     stored: Sequence[str] = ()  # the file's columns that `columns` and the links are made of
+    prefix: str | None = None  # that the constituents' columns start with, if they have names
     collection: str = ""
     unit: str | None = None
-    weights: Sequence[str] | None = None  # the columns of event weights, unless their names are to tell
+    weights: Sequence[str] | None = None  # the factors of the event weight, unless names are to tell
     event: str | None = None  # the column of a number that the jets of one event share
 
 

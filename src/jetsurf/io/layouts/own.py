@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from jetsurf.io.layouts.features import stored_as
 from jetsurf.io.layouts.layout import Layout
 from jetsurf.io.layouts.roles import SELF_NAMED
 from jetsurf.io.tables.table import Table
+from jetsurf.jets.extras import WEIGHT
 
 _TAKEN = {f"{prefix}_{name}" for prefix in ("part", "jet") for name in (*SELF_NAMED, "energy", "nparticles")}
 
@@ -21,4 +23,7 @@ def with_own_columns(layout: Layout, table: Table) -> Layout:
         {name: x for name, x in stored_names(prefix, table.description.get(key, ())).items() if x in table.columns}
         for prefix, key in (("part", "features"), ("jet", "per_jet"))
     )
-    return replace(layout, features={**layout.features, **features}, per_jet={**layout.per_jet, **per_jet})
+    vouched = {name: replace(stored_as(column), is_vouched=True) for name, column in features.items()}
+    if (weight := per_jet.pop(WEIGHT, None)) and layout.weights is None:
+        layout = replace(layout, weights=[weight])
+    return replace(layout, features={**layout.features, **vouched}, per_jet={**layout.per_jet, **per_jet})

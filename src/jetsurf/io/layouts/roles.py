@@ -1,7 +1,11 @@
 """What a column can be to a jet, and which columns of a file are what."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+
+import numpy as np
+
+from jetsurf.jets.features import STANDARD
 
 # In order of preference.
 COORDINATES: tuple[tuple[str, ...], ...] = (
@@ -15,7 +19,10 @@ PARTICLE_ROLES = (*COORDINATE_ROLES, "mask", "pileup_weight")
 SELF_NAMED = (*COORDINATE_ROLES, "mask", "jet_eta", "jet_phi", "label")  # a column of such a name needs no mapping
 LINK_ROLES = ("jet_index", "constituent_index", "constituent_id")
 WEIGHT, EVENT = "weight", "event"
-ROLES = (*SELF_NAMED, "pileup_weight", *LINK_ROLES, WEIGHT, EVENT)
+PDG_ID = "pdg_id"
+FEATURE_ROLES = (*STANDARD, PDG_ID)
+OWN_FEATURE = "part_"  # this and any name is the role of a further column per constituent
+ROLES = (*SELF_NAMED, "pileup_weight", *LINK_ROLES, WEIGHT, EVENT, *FEATURE_ROLES)
 
 Roles = Mapping[str, str]
 
@@ -29,6 +36,12 @@ class Naming:
     collection: str = ""
     classes: Sequence[str] = ()  # that its labels number
     usually_mev: bool = False
+    # By column: what brings a feature to its standard unit.
+    conversions: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
+
+
+def is_feature(role: str) -> bool:
+    return role in FEATURE_ROLES or role.startswith(OWN_FEATURE)
 
 
 def coordinate_sets(roles: Collection[str]) -> list[tuple[str, ...]]:
