@@ -13,6 +13,10 @@ from jetsurf.cli import options as o
 _CLASSES_SHOWN = 10
 _COLUMNS_SHOWN = 40
 
+_Features = Annotated[
+    str | None, Option(help="kin, kinpid, full, or a list of columns.  [default: those that all files have]")
+]
+
 
 def _range_lines(found: dict[str, Any], quantity: str) -> list[str]:
     spans = [(quantity, found["ranges"][quantity])]
@@ -26,6 +30,29 @@ def _file_line(file: dict[str, Any]) -> str:
     return f"{file['path']}: {', '.join(filter(None, words))}"
 
 
+def _feature_lines(found: dict[str, Any]) -> list[str]:
+    lines = [f"features: {', '.join(found['features']) or 'kinematics alone'}"]
+    some = dict.fromkeys(name for file in found["files"] for name in file["features"] if name not in found["features"])
+    if some:
+        lines.append(f"  left out, though a file has them: {', '.join(some)}")
+    by_reason: dict[tuple[str, str], list[str]] = {}
+    for file in found["files"]:
+        for name, reason in file["unusable_features"].items():
+            by_reason.setdefault((file["path"], reason), []).append(name)
+    reasons = [f"  {', '.join(names)} of {path} left out: {reason}" for (path, reason), names in by_reason.items()]
+    return lines + reasons[:_CLASSES_SHOWN]
+
+
+def _weight_lines(found: dict[str, Any]) -> list[str]:
+    if found["weights"] is None:
+        return ["event weights: none"]
+    columns = dict.fromkeys("*".join(file["weights"]) for file in found["files"] if file["weights"])
+    return [f"event weights: {', '.join(columns)}"] + [
+        f"  {name}: sum {own['sum']:.4g}, {own['effective_jets']:,.0f} effective jets, {own['negative']:,} negative"
+        for name, own in list(found["weights"].items())[:_CLASSES_SHOWN]
+    ]
+
+
 def _describe(found: dict[str, Any]) -> str:
     lines = list(map(_file_line, found["files"]))
     if left_out := list(dict.fromkeys(name for file in found["files"] for name in file["left_out"])):
@@ -36,6 +63,8 @@ def _describe(found: dict[str, Any]) -> str:
     lines += [
         f"jets: {found['jets']:,}, of which {found['empty']:,} are empty",
         f"classes: {', '.join(f'{name} {count:,}' for name, count in counts.items())}",
+        *_weight_lines(found),
+        *_feature_lines(found),
         f"constituents: {found['constituents']:,}; per jet {sizes['min']} to {sizes['max']}, "
         f"median {sizes['median']}, mean {sizes['mean']:.1f}"
         + (f"; at most {found['stored_cap']} were stored" if found["stored_cap"] else ""),
@@ -59,13 +88,14 @@ def inspect(
     label: o.Label = None,
     tree: o.Tree = None,
     unit: o.Unit = None,
+    features: _Features = None,
     as_json: o.Json = False,
 ) -> None:
     """Say what files of jets hold."""
     from jetsurf.io.inspection import inspect as look
 
     with recording() as warnings:
-        found = look(files, cap=cap, **o.reading_options(classes, columns, label, tree, unit))
+        found = look(files, cap=cap, features=features, **o.reading_options(classes, columns, label, tree, unit))
     print(json.dumps(found | {"warnings": warnings}, indent=1, allow_nan=False) if as_json else _describe(found))
 
 
@@ -78,20 +108,23 @@ def convert(
     label: o.Label = None,
     tree: o.Tree = None,
     unit: o.Unit = None,
+    features: _Features = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write jets in another layout."""
     import jetsurf
     from jetsurf.io.stream import report_empty
-    from jetsurf.io.writing import write
+    from jetsurf.io.writing import omnilearned_options, write
 
-    jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree, unit))
+    jets = jetsurf.stream(files, features=features, **o.reading_options(classes, columns, label, tree, unit))
     jets = jets if leading is None else jets.leading(leading)
     write(jets, out, overwrite=overwrite)
     report_empty(jets.census.empty)
     numbered = out.suffix.lower() in (".h5", ".hdf5")
     names = [f"{name} (pid {index})" if numbered else name for index, name in enumerate(jets.census.classes)]
     say(f"{out} holds {jets.census.jets:,} jets. Classes: {', '.join(names) or 'none'}.")
+    if numbered and (options := omnilearned_options(jets.census.features)):
+        say(f"Give omnilearned {' '.join(options)}, or convert with --features kin.")
 
 
 def fetch(

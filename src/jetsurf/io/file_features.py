@@ -14,6 +14,9 @@ from jetsurf.jets.features import STANDARD, TYPES, usable_together
 _ENOUGH_CONSTITUENTS = 1000
 _FEWEST_CONSTITUENTS = 50  # fewer may be equal by chance
 _KINEMATICS = {"pt", "et", "eta", "phi", "deta", "dphi", "px", "py", "pz", "e", "energy", "mask", "valid"}
+_PLACEHOLDER = (
+    "the first constituents all have one value, as in a placeholder; if it is real, name its column in `columns`"
+)
 
 # For some features' names, their values at the constituents of one piece after another.
 Values = Callable[[Sequence[str]], Iterator[Mapping[str, np.ndarray]]]
@@ -60,7 +63,7 @@ def _probe(values: Values, names: Sequence[str]) -> tuple[dict[str, float], dict
 def _other_columns(table: Table, layout: Layout) -> list[str]:
     if (prefix := layout.prefix) is None:
         return []
-    used = {*layout.columns, *layout.stored, *(x for feature in layout.features.values() for x in feature.columns)}
+    used = layout.used
     beside = [x for x in table.columns if x.startswith(prefix) and x not in used]
     beside = [x for x in beside if x[len(prefix) :].lower() not in _KINEMATICS]
 
@@ -79,10 +82,7 @@ def offer_of(table: Table, layout: Layout, where: str, values: Values) -> Offer:
     constants, faults = _probe(values, probed) if probed else ({}, {})
     placeholders = [x for x in constants if x in STANDARD and (x not in TYPES or set(TYPES) <= set(constants))]
     for name in placeholders:
-        faults[name] = (
-            f"it is {constants[name]:g} for all of its first constituents, and is taken as a placeholder; "
-            "if it is real, name its column in the `columns` option"
-        )
+        faults[name] = _PLACEHOLDER
     features = [name for name in layout.features if name not in faults]
     return Offer(where, features, constants, faults, _other_columns(table, layout))
 

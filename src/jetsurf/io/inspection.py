@@ -10,14 +10,17 @@ import numpy as np
 from jetsurf.base import maxima
 from jetsurf.base.settings import whole_number
 from jetsurf.io.decoding import Decoder
+from jetsurf.io.file_features import Offer
 from jetsurf.io.inputs import find_inputs
 from jetsurf.io.layouts.layout import Layout
 from jetsurf.io.reading import stream
-from jetsurf.io.stream import report_empty
+from jetsurf.io.stream import Census, report_empty
 from jetsurf.io.tables import source_name
 from jetsurf.io.tables.table import Table
+from jetsurf.io.weights import find_weights
 from jetsurf.jets import Jets
 from jetsurf.jets.classes import UNLABELLED, class_key
+from jetsurf.jets.features import feature_columns
 
 COINCIDING = 1e-5
 
@@ -52,27 +55,43 @@ def _ranges(jets: Jets) -> Ranges:
     return {name: [float(values.min()), float(values.max())] for name, values in quantities.items() if len(values)}
 
 
-def _left_out(table: Table, layout: Layout) -> list[str]:
+def _left_out(table: Table, layout: Layout, weights: Sequence[str]) -> list[str]:
     """The columns that are not read, without those that only count others or are one slot of them."""
-    used = {*layout.columns, *layout.stored, *layout.per_jet.values(), layout.event}
-    used |= {column for feature in layout.features.values() for column in feature.columns}
+    used = layout.used | {name.partition("[")[0] for name in weights}
     stems = {*table.columns, *(re.split(r"[._]", name)[0] for name in table.columns)}
     implied = re.compile(r"n(.+)|(.+)_(?:size|\d+)")
     left = [name for name in table.columns if name not in used]
     return [name for name in left if not ((match := implied.fullmatch(name)) and (match[1] or match[2]) in stems)]
 
 
+def _weights(census: Census) -> dict[str, dict[str, float]]:
+    return {
+        name: {
+            "sum": census.weight_sums[name][0],
+            "effective_jets": x,
+            "negative": census.negative_weights.get(name, 0),
+        }
+        for name, x in census.effective_counts.items()
+    }
+
+
 def inspect(paths: Sequence[Any], *, cap: int = 40, **options: Any) -> dict[str, Any]:
     """`options` are those of `read`."""
     cap, described = whole_number(cap, "cap", 1), []
+    asked = feature_columns(options.get("features") or ())
     for each in find_inputs(paths):
-        with Decoder(each.content, options.get("columns"), options.get("tree")).opened() as (table, layout):
+        decoder = Decoder(each.content, options.get("columns"), options.get("tree"))
+        offer = decoder.offer(asked) or Offer("", ())
+        with decoder.opened(asked) as (table, layout):
+            weights = find_weights(table, layout).factors
             found: dict[str, Any] = {
                 "format": table.format,
                 "layout": layout.name,
                 "collection": layout.collection or None,
             }
-            found |= {"unit": options.get("unit") or layout.unit or "GeV", "left_out": _left_out(table, layout)}
+            found |= {"unit": options.get("unit") or layout.unit or "GeV", "weights": list(weights)}
+            found |= {"features": list(offer.features), "unusable_features": dict(offer.faults)}
+            found["left_out"] = _left_out(table, layout, weights)
             described.append({"path": source_name(each.content) or "memory", **found})
 
     sizes = np.zeros(maxima.CONSTITUENTS + 1, np.int64)
@@ -110,6 +129,8 @@ def inspect(paths: Sequence[Any], *, cap: int = 40, **options: Any) -> dict[str,
             "mean": constituents / census.jets,
             "max": census.slots,
         },
+        "features": list(feature_columns(census.features)),
+        "weights": _weights(census) if census.weighted else None,
         "stored_cap": census.cap,
         "ranges": ranges,
         "ranges_by_class": {name: class_ranges[class_key(name)] for name in census.classes},

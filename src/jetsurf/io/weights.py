@@ -49,8 +49,7 @@ def find_weights(table: Table, layout: Layout) -> WeightColumns:
     """Those that the layout or the user names, or else the only candidate, if its name leaves no doubt."""
     if layout.weights is not None:
         return WeightColumns(layout.weights)
-    used = {*layout.columns, *layout.stored, *layout.per_jet.values()}
-    named = [name for name in weight_names(table.columns) if name not in used]
+    named = [name for name in weight_names(table.columns) if name not in layout.used]
     found = [name for name in named if _has_a_number_per_jet(table, name)]
     if len(found) == 1 and (is_called(found[0], _OF_EVENTS) or is_called(found[0], _PLAIN)):
         return WeightColumns(found)

@@ -3,7 +3,7 @@
 Every exported jet lies along η = φ = 0 and has massless constituents, whatever its class and source.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,14 @@ from jetsurf.io.layouts.omnilearn import EXACT_PT
 from jetsurf.io.layouts.own import stored_names
 from jetsurf.io.stream import CHUNK, Census, JetStream
 from jetsurf.io.tables.table import DESCRIPTION_KEY, dump_description
-from jetsurf.jets import Jets, kinematics
+from jetsurf.jets import Jets, kinematics, pdg
 from jetsurf.jets.arrange import Ragged
 from jetsurf.jets.classes import JETCLASS_LABELS, class_key
+from jetsurf.jets.features import CHARGE, FEATURE_SETS, IMPACT_PARAMETERS, TYPES
 
 Columns = dict[str, np.ndarray | Ragged]
+
+_OMNILEARNED_IDS = (-211, -13, -11, 0, 11, 13, 22, 130, 211)
 
 
 def _further_columns(jets: Jets, census: Census) -> dict[str, np.ndarray]:
@@ -97,13 +100,31 @@ def _write_root(path: Path, pieces: Iterable[Columns], description: str) -> None
             tree.extend(arrays)
 
 
+def omnilearned_options(features: Collection[str]) -> list[str]:
+    """Those of its commands that take the columns after the first four."""
+    needs = {"--use-pid": FEATURE_SETS["kinpid"], "--use-add": IMPACT_PARAMETERS}
+    return [option for option, names in needs.items() if set(names) <= set(features)]
+
+
+def _omnilearned_features(jets: Jets, options: Collection[str]) -> list[np.ndarray]:
+    """By its authors' recipe: the rank of the PDG id, and then tanh d0, its error, tanh dz and its error."""
+    columns, own = [], jets.features
+    if "--use-pid" in options:
+        sign = np.sign(own[CHARGE])
+        ids = (sign * pdg.PION, pdg.NEUTRAL_HADRON, pdg.PHOTON, -sign * pdg.ELECTRON, -sign * pdg.MUON)
+        number = np.select([own[name] != 0 for name in TYPES], ids)
+        columns.append(np.searchsorted(_OMNILEARNED_IDS, number) * jets.mask)
+    if "--use-add" in options:
+        columns += [np.tanh(own["d0val"]), own["d0err"], np.tanh(own["dzval"]), own["dzerr"]]
+    return columns
+
+
 def _write_omnilearned(path: Path, pieces: Iterator[Jets], census: Census, description: str) -> None:
     import h5py
 
-    slots = max(census.slots, 1)
+    slots, options = max(census.slots, 1), omnilearned_options(census.features)
     with path.open("w+b") as raw, h5py.File(raw, "w") as file:
         file.attrs[DESCRIPTION_KEY] = description
-        data = file.create_dataset("data", (census.jets, slots, 4), np.float32)
         exact_pt = file.create_dataset(EXACT_PT, (census.jets, slots), np.float32)
         label = file.create_dataset("pid", (census.jets,), np.int64)
         start = 0
@@ -111,7 +132,9 @@ def _write_omnilearned(path: Path, pieces: Iterator[Jets], census: Census, descr
             jets, rows = piece.with_slots(slots), slice(start, start + len(piece))
             log_pt = np.log(np.where(jets.mask, jets.pt, 1))
             log_pt[jets.pt == 1] = 1e-7  # their loader takes ln pT = 0 for padding
-            data[rows] = np.stack([jets.deta, jets.dphi, log_pt, log_pt + np.log(np.cosh(jets.deta))], axis=2)
+            log_energy = log_pt + np.log(np.cosh(jets.deta))
+            data = np.stack([jets.deta, jets.dphi, log_pt, log_energy, *_omnilearned_features(jets, options)], axis=2)
+            file.require_dataset("data", (census.jets, *data.shape[1:]), np.float32)[rows] = data
             exact_pt[rows], label[rows] = jets.pt, jets.labels_in(census.classes)
             for name, values in _further_columns(jets, census).items():
                 file.require_dataset(name, (census.jets, *values.shape[1:]), values.dtype)[rows] = values

@@ -4,7 +4,7 @@ import numpy as np
 
 from jetsurf.jets.features import TYPES
 
-ELECTRON, MUON, TAU, PHOTON, NEUTRAL_HADRON = 11, 13, 15, 22, 130
+ELECTRON, MUON, TAU, PHOTON, NEUTRAL_HADRON, PION = 11, 13, 15, 22, 130, 211
 _FORWARD_PHOTON = 2  # CMS numbers its forward calorimeter's hadrons 1, and its photons 2
 _FIRST_HADRON, _FIRST_NUCLEUS = 100, 10**9
 _THIRDS = np.array([0, -1, 2, -1, 2, -1, 2, 0, 0, 0])  # the charges of the quarks d, u, s, c, b, t, by their digits

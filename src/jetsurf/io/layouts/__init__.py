@@ -87,7 +87,7 @@ def _candidates(table: Table, path: Path | None, mapping: Mapped, wanted: Sequen
 
 def _with_mapped_features(table: Table, layout: Layout, mapping: Mapped) -> tuple[Table, Layout]:
     places = {role: name for role, name in mapping.items() if name and is_feature(role)}
-    features = {**layout.features, **features_by_role(places, mapping, {})}
+    features = {**layout.features, **features_by_role(places, mapping)}
     return with_parts(table, places.values()), replace(layout, features=features)
 
 

@@ -29,7 +29,7 @@ from jetsurf.io.layouts.roles import (
     self_named,
 )
 from jetsurf.io.tables.events import Links, by_jet
-from jetsurf.io.tables.parts import find_parts, with_parts
+from jetsurf.io.tables.parts import find_parts, with_computed, with_parts
 from jetsurf.io.tables.table import Piece, Table, dimensions, one_per_row
 from jetsurf.jets.arrange import check_constituents, pad_together
 
@@ -54,9 +54,10 @@ def by_names(
     coordinates = max(usable, key=lambda roles: [len(set(roles) & set(given)) for given in (mapping, naming.roles)])
     if "pileup_weight" in naming.roles and places.get("pileup_weight") not in (None, *stored.columns):
         raise JetsurfError(f"it lacks {places['pileup_weight']}; to go without, add pileup_weight=none to `columns`")
-    prefix = prefix_of(places[coordinates[0]])
+    prefix = naming.prefix or prefix_of(places[coordinates[0]])
     beside = {OWN_FEATURE + x: name for x in wanted for name in (x, f"{prefix or ''}{x}") if name in stored.columns}
     places |= {role: x for role, x in (named_features(stored.columns, prefix) | beside).items() if role not in merged}
+    stored = with_computed(stored, naming.computed)
     table = with_parts(stored, places.values())
     places |= _along_features(stored, table, places, coordinates)
     table = _with_a_row_per_jet(with_parts(table, places.values()), places, coordinates[0])
@@ -89,10 +90,12 @@ def by_names(
     name = "JetClass-II" if numbered else "JetClass" if is_jetclass else naming.layout
     layout = Layout(name, columns, decode, collection=naming.collection, event=places.get(EVENT))
     layout.weights = [places[WEIGHT]] if WEIGHT in places else None
-    layout.prefix, layout.features = prefix, features_by_role(places, mapping, naming.conversions)
+    layout.prefix, layout.features = prefix, features_by_role(places, mapping)
     layout.of_jet = [places[role] for role in roles if role not in PARTICLE_ROLES]
     named = [*columns, *(places[role] for role in LINK_ROLES if role in places)]
-    layout.stored = [part.column for each in named for part in find_parts(stored, each)]
+    named += [column for feature in layout.features.values() for column in feature.columns]
+    parts = [part.column for each in named for part in find_parts(stored, each)]
+    layout.stored = [*parts, *(x for name in parts if name in naming.computed for x in naming.computed[name].columns)]
     if "deta" in roles and "pz" not in roles:
         layout.per_constituent = [places[role] for role in roles if role in PARTICLE_ROLES]
         layout.repeated = [places["jet_eta"]] if flipped and "jet_eta" in roles else []

@@ -13,6 +13,7 @@ from jetsurf.jets import pdg
 from jetsurf.jets.features import CHARGE, IMPACT_PARAMETERS, TYPES
 
 _SPELLINGS = {role.lower().replace("_", ""): role for role in FEATURE_ROLES} | {"pid": PDG_ID}
+MM_PER_CM = 10
 _ERRORS = {"d0val": "d0err", "dzval": "dzerr"}
 
 
@@ -29,15 +30,16 @@ def named_features(columns: Collection[str], prefix: str | None) -> dict[str, st
     return {role: spelled[spelling] for spelling, role in reversed(_SPELLINGS.items()) if spelling in spelled}
 
 
-def stored_as(column: str, convert: Callable[[np.ndarray], np.ndarray] = np.asarray) -> Feature:
-    return Feature((column,), lambda arrays: convert(arrays[column]))
+def stored_as(column: str) -> Feature:
+    return Feature((column,), lambda arrays: arrays[column])
 
 
-def from_cm(lengths: np.ndarray) -> np.ndarray:
-    return 10 * lengths
+def entry_of(column: str, index: int, factor: float = 1) -> Feature:
+    """From an array of (jets, slots, features)."""
+    return Feature((column,), lambda arrays: factor * arrays[column][..., index])
 
 
-def _derived(formula: Callable[..., np.ndarray], *sources: Feature) -> Feature:
+def derived(formula: Callable[..., np.ndarray], *sources: Feature) -> Feature:
     def compute(arrays: Arrays) -> np.ndarray:
         return formula(*(source.compute(arrays) for source in sources))
 
@@ -53,21 +55,19 @@ def standard_features(stored: Mapping[str, Feature]) -> dict[str, Feature]:
     """Those that follow from what is `stored`, by role. Impact parameters are already in mm."""
     found = {name: stored[name] for name in (CHARGE, *TYPES) if name in stored}
     if ids := stored.get(PDG_ID):
-        charge = found.setdefault(CHARGE, _derived(pdg.charge_of, ids))
+        charge = found.setdefault(CHARGE, derived(pdg.charge_of, ids))
         if not set(TYPES) <= set(found):
-            found |= {name: _derived(partial(pdg.type_flag, name), ids, charge) for name in TYPES}
+            found |= {name: derived(partial(pdg.type_flag, name), ids, charge) for name in TYPES}
     unknown = Feature((), lambda arrays: np.ones(1))
     for name in (name for name in IMPACT_PARAMETERS if name in stored):
         error = stored.get(_ERRORS.get(name, name), unknown)
-        found[name] = _derived(_of_tracks, stored[name], error, found.get(CHARGE, unknown))
+        found[name] = derived(_of_tracks, stored[name], error, found.get(CHARGE, unknown))
     return found
 
 
-def features_by_role(
-    places: Roles, mapped: Collection[str], conversions: Mapping[str, Callable[[np.ndarray], np.ndarray]]
-) -> dict[str, Feature]:
+def features_by_role(places: Roles, mapped: Collection[str]) -> dict[str, Feature]:
     """`mapped` are the roles that the user gave."""
-    stored = {x: stored_as(places[x], conversions.get(places[x], np.asarray)) for x in FEATURE_ROLES if x in places}
+    stored = {x: stored_as(places[x]) for x in FEATURE_ROLES if x in places}
     own = {x.removeprefix(OWN_FEATURE): stored_as(column) for x, column in places.items() if x.startswith(OWN_FEATURE)}
     vouched = {*(role.removeprefix(OWN_FEATURE) for role in mapped), *([CHARGE, *TYPES] if PDG_ID in mapped else ())}
     return {name: replace(x, is_vouched=name in vouched) for name, x in (standard_features(stored) | own).items()}

@@ -53,12 +53,18 @@ class Layout:
     features: Mapping[str, Feature] = field(default_factory=dict)
     per_jet: Mapping[str, str] = field(default_factory=dict)
     of_jet: Sequence[str] = ()  # the columns that are not the constituents', even where they hold lists
-    stored: Sequence[str] = ()  # the file's columns that `columns` and the links are made of
+    stored: Sequence[str] = ()  # the file's columns that `columns`, the features and the links are made of
     prefix: str | None = None  # that the constituents' columns start with, if they have names
     collection: str = ""
     unit: str | None = None
     weights: Sequence[str] | None = None  # the factors of the event weight, unless names are to tell
     event: str | None = None  # the column of a number that the jets of one event share
+
+    @property
+    def used(self) -> set[str]:
+        """The file's columns that have a meaning, weights aside."""
+        of_features = (column for feature in self.features.values() for column in feature.columns)
+        return {*self.columns, *self.stored, *of_features, *self.per_jet.values(), *filter(None, [self.event])}
 
 
 def one_hot_label(flags: Mapping[str, np.ndarray]) -> np.ndarray:

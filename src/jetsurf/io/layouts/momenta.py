@@ -4,8 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from jetsurf.io.layouts.features import MM_PER_CM, entry_of, standard_features
 from jetsurf.io.layouts.layout import Arrays, Decoded, Layout, about_axis, from_momenta
+from jetsurf.io.layouts.roles import PDG_ID
 from jetsurf.io.tables.table import Table
+from jetsurf.jets.features import CHARGE, IMPACT_PARAMETERS
 
 
 def top_reference(table: Table, path: Path | None) -> Layout | None:
@@ -31,7 +34,9 @@ def aspen(table: Table, path: Path | None) -> Layout | None:
         pt, deta, dphi = from_momenta(px, py, pz, (jet[:, 1], jet[:, 2]))
         return Decoded(pt * candidates[..., 10], deta, dphi, cap=pt.shape[1])
 
-    return Layout("Aspen Open Jets", ["PFCands", "jet_kinematics"], decode)
+    stored = {name: entry_of("PFCands", k, MM_PER_CM) for k, name in enumerate(IMPACT_PARAMETERS, 4)}
+    stored |= {CHARGE: entry_of("PFCands", 8), PDG_ID: entry_of("PFCands", 9)}
+    return Layout("Aspen Open Jets", ["PFCands", "jet_kinematics"], decode, features=standard_features(stored))
 
 
 def quark_gluon(table: Table, path: Path | None) -> Layout | None:
@@ -46,7 +51,7 @@ def quark_gluon(table: Table, path: Path | None) -> Layout | None:
     first = next(table.pieces(["X"]), None)
     if first is not None and not _ends_with_particle_ids(first["X"]):
         return None
-    return Layout("EnergyFlow quark/gluon", ["X", "y"], decode)
+    return Layout("EnergyFlow quark/gluon", ["X", "y"], decode, features=standard_features({PDG_ID: entry_of("X", 3)}))
 
 
 def _ends_with_particle_ids(particles: object) -> bool:

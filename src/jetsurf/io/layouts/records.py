@@ -7,10 +7,15 @@ import numpy as np
 from jetsurf.io.layouts.layout import PROBED_JETS
 from jetsurf.io.layouts.roles import COORDINATE_ROLES, Naming, coordinate_sets
 from jetsurf.io.names import atlas_label
+from jetsurf.io.tables.parts import Computed
 from jetsurf.io.tables.table import SOLE_ARRAY, Table, dimensions
+from jetsurf.jets.features import CHARGE, IMPACT_PARAMETERS
 
 _FIELD_ROLES = {role: role for role in (*COORDINATE_ROLES, "mask")} | {"valid": "mask", "rho": "pt"}
 _VECTOR_FIELDS = {"x": "px", "y": "py", "z": "pz"}  # as `vector` stores them, beside t or tau
+_ATLAS_IMPACT = dict(
+    zip(IMPACT_PARAMETERS, ("d0", "d0uncertainty", "z0sintheta", "z0sinthetauncertainty"), strict=True)
+)
 _ENERGY_TOLERANCE = 0.05
 
 
@@ -40,10 +45,16 @@ def records(table: Table) -> Iterator[Naming]:
         jet = next((own for own in around if "eta" in own), fields["jets"] if is_atlas else {})
         outer = {f"jet_{name}": jet[name] for name in ("eta", "phi") if name in jet}
         outer |= {"label": jet["label"]} if "label" in jet else {}
+        computed, own = {}, fields[record]
         if is_atlas:
+            outer |= {role: own[name] for role, name in _ATLAS_IMPACT.items() if name in own}
+            if "qoverp" in own and CHARGE not in own:
+                outer[CHARGE] = f"sign of {own['qoverp']}"
+                computed[outer[CHARGE]] = Computed(np.sign, [own["qoverp"]])
             outer |= {"label": label} if (label := atlas_label(table)) else {}
             outer |= {"event": jet["eventnumber"]} if "eventnumber" in jet else {}
-        yield Naming("ATLAS structured" if is_atlas else "records", roles | outer, record, usually_mev=is_atlas)
+        name = "ATLAS structured" if is_atlas else "records"
+        yield Naming(name, roles | outer, record, usually_mev=is_atlas, computed=computed)
 
 
 def four_momenta(table: Table) -> Iterator[Naming]:

@@ -1,10 +1,9 @@
 """What a column can be to a jet, and which columns of a file are what."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
+from jetsurf.io.tables.parts import Computed
 from jetsurf.jets.features import STANDARD
 
 # In order of preference.
@@ -36,8 +35,8 @@ class Naming:
     collection: str = ""
     classes: Sequence[str] = ()  # that its labels number
     usually_mev: bool = False
-    # By column: what brings a feature to its standard unit.
-    conversions: Mapping[str, Callable[[np.ndarray], np.ndarray]] = field(default_factory=dict)
+    computed: Mapping[str, Computed] = field(default_factory=dict)  # columns that its roles name, and the file lacks
+    prefix: str | None = None  # of the constituents' columns, where the coordinates' names do not show it
 
 
 def is_feature(role: str) -> bool:

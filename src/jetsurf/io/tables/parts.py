@@ -1,7 +1,7 @@
 """Columns that are parts of others: a field (`pf.pt`), an index (`pf[0]`), or lists end to end (`tracks+towers`)."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -35,6 +35,17 @@ class Part:
             kind = f"the shape {values.shape[1:]}" if is_numpy else f"the type {values.type.content}"
             wanted = f"field {'.'.join(self.fields)}" if self.fields else "such entry"
             raise JetsurfError(f"{self.column} has {kind} per row, so it has no {wanted}") from None
+
+
+@dataclass(frozen=True)
+class Computed:
+    """A column that follows from others, which its `formula` gets as awkward arrays."""
+
+    formula: Callable[..., Any]
+    columns: Sequence[str]
+
+    def of(self, piece: Piece) -> Any:
+        return self.formula(*(as_awkward(piece[name]) for name in self.columns))
 
 
 def _entry(text: str) -> int | slice:
@@ -78,6 +89,21 @@ def _joined(parts: Sequence[Part], piece: Piece) -> Any:
     import awkward as ak
 
     return ak.concatenate(list(map(as_awkward, values)), axis=-1)
+
+
+def with_computed(table: Table, formulas: Mapping[str, Computed]) -> Table:
+    """The table, which then also gives these columns when they are named."""
+
+    def through(stored: Callable[[Sequence[str]], Iterator[Piece]]) -> Callable[[Sequence[str]], Iterator[Piece]]:
+        def pieces(names: Sequence[str]) -> Iterator[Piece]:
+            needed = (column for name in names for column in (formulas[name].columns if name in formulas else [name]))
+            for piece in stored(list(dict.fromkeys(needed))):
+                yield {name: formulas[name].of(piece) if name in formulas else piece[name] for name in names}
+
+        return pieces
+
+    pieces, first_rows = through(table.pieces), through(table.first_rows)
+    return replace(table, pieces=pieces, first_rows=first_rows, unlisted=[*table.unlisted, *formulas])
 
 
 def with_parts(table: Table, names: Iterable[str]) -> Table:
