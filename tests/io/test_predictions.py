@@ -90,11 +90,11 @@ def test_scores_in_a_row_per_event(tmp_path, counts):
     events |= {"PF_puppiWeight": ak.unflatten(RNG.random(5 * len(counts)), 5), "genWeight": np.ones(len(counts))}
     with uproot.recreate(tmp_path / "a.root") as file:
         file["Events"] = events
-        file["Weighted"] = events | {"genWeight": RNG.random(len(counts))}
+        file["Weighted"] = events | {"genWeight": (weights := RNG.random(len(counts)))}
     found = read_scores(tmp_path / "a.root", Choice("1", "0", "Jet_tag", "Jet_flavour", "Events"))
     assert [x.tolist() for x in found.scores] == [CHANCES[number == TRUTH, 1].tolist() for number in (1, 0)]
-    with pytest.raises(JetsurfError, match="genWeight looks like event weights"):
-        read_scores(tmp_path / "a.root", Choice("1", "0", "Jet_tag", "Jet_flavour", "Weighted"))
+    found = read_scores(tmp_path / "a.root", Choice("1", "0", "Jet_tag", "Jet_flavour", "Weighted"))
+    assert found.scores.event_weights[0].tolist() == np.repeat(weights, counts)[TRUTH == 1].tolist()
 
 
 @needs_shared

@@ -69,7 +69,10 @@ def test_csv_as_people_save_it(tmp_path, text):
             for name in ("weight", "mcEventWeight", "w", "jet_pt", "pT", "eventNumber", "id", "index")
         ],
         (b"0\t1\n1\t0\n2\t1\n3\t0\n", "only counts the rows"),
-        (b"score,label,weight_mc\n0.9,1,1\n0.2,0,1\n0.1,0,3\n", "weight_mc looks like event weights"),
+        (
+            b"score,label,weight_mc\n0.9,1,1\n0.2,0,1\n0.1,0,3\n",
+            "weight_mc may hold event weights; say --weight weight_mc",
+        ),
         (b"label,prediction,output\n1,1,0.9\n0,0,0.2\n", "prediction .* or output could be the score"),
         (b"label,true_label,score\n1,1,0.9\n0,1,0.2\n", "label or true_label could be the label"),
         (b"score,label\n", "no rows of numbers"),
@@ -208,7 +211,7 @@ def test_files_from_the_field(command, monkeypatch):
     ]
     assert curves("pred_ZJetsToNuNu.root", "pred_TTBar.root")[0][0] == 0.978852
     assert "there is no label" in command("roc", "softmax.csv", code=1)
-    assert "event weights" in command("roc", "weighted.csv", code=1)
+    assert curves("weighted.csv") == [(0.838909, "score score, label label, event weights weight")]
     assert "no class 'top'" in command("roc", "pred_HToBB.root", "pred_ZJetsToNuNu.root", "--signal", "top", code=1)
 
 

@@ -16,6 +16,7 @@ Efficiencies = Annotated[list[float] | None, Option(help="A working point. Can b
 Figure = Annotated[Path | None, Option(help="Draw the curves to a .pdf, .png or .svg file.")]
 Score = Annotated[str | None, Option(help="The column of scores.")]
 Label = Annotated[str | None, Option(help="The column of labels, or their file.")]
+Weight = Annotated[str | None, Option(help="The column of event weights, or none to count all jets equally.")]
 Renamed = Annotated[
     list[str] | None,
     Option(metavar="NAME=TEXT", help="What the figure calls a file's curve or a class. Can be repeated."),
@@ -47,6 +48,7 @@ def roc(
     background: o.Background = None,
     score: Score = None,
     label: Label = None,
+    weight: Weight = None,
     tree: o.Tree = None,
     as_json: o.Json = False,
     overwrite: o.Overwrite = False,
@@ -55,7 +57,7 @@ def roc(
     from jetsurf.evaluation.score_curves import measure_curves
     from jetsurf.io.score_reading import Choice
 
-    curves = measure_curves(files, Choice(signal, background, score, label, tree), efficiency or ())
+    curves = measure_curves(files, Choice(signal, background, score, label, tree, weight), efficiency or ())
     _show(curves, "the first file's", out, rename, as_json, overwrite)
 
 
@@ -67,6 +69,7 @@ def gap(
     efficiency: Efficiencies = None,
     score: Score = None,
     label: Label = None,
+    weight: Annotated[str | None, Option(help="none passes over a column that looks like event weights.")] = None,
     tree: o.Tree = None,
     as_json: o.Json = False,
     overwrite: o.Overwrite = False,
@@ -75,5 +78,5 @@ def gap(
     from jetsurf.evaluation.own_tagger import measure_gaps
     from jetsurf.io.score_reading import Choice
 
-    curves = measure_gaps(export, files, Choice(score=score, label=label, tree=tree), efficiency or ())
+    curves = measure_gaps(export, files, Choice(score=score, label=label, tree=tree, weight=weight), efficiency or ())
     _show(curves, "the optimum's", out, rename, as_json, overwrite)

@@ -1,15 +1,15 @@
 """The lower bound from folds: each real jet is scored by the models that did not train on it."""
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from jetsurf.base.pairs import Pair, joined, like
 from jetsurf.stats.estimate import BOUND_LEVEL
-from jetsurf.stats.roc import Curve, Pair
-from jetsurf.stats.stacking import LARGEST_LOG_RATIO, joined, stacked
+from jetsurf.stats.roc import Curve
+from jetsurf.stats.stacking import LARGEST_LOG_RATIO, stacked
 
 Scores = Mapping[str, Pair]  # of the same jets, by the kind of score
 
@@ -21,12 +21,6 @@ def given_name(name: str) -> str:
     return f"your tagger {name}"
 
 
-def lower_limit(curve: Curve, efficiency: float, risk: float) -> float:
-    """The rejection that the curve's true one lies under with the chance `risk`."""
-    found = curve.rejection(efficiency, 1 - 2 * risk)
-    return -1 / math.expm1(math.log(risk) / curve.sizes[1]) if found.bound else found.low
-
-
 def over_folds(folds: Sequence[Scores]) -> Scores:
     """Each kind's mean over its models, for jets that no fold trained on."""
 
@@ -34,7 +28,8 @@ def over_folds(folds: Sequence[Scores]) -> Scores:
         found = [fold[name][side].clip(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO) for fold in folds if name in fold]
         return np.mean(found, axis=0)
 
-    return {name: (mean(name, 0), mean(name, 1)) for name in dict.fromkeys(name for fold in folds for name in fold)}
+    kinds = {name: scores for fold in folds for name, scores in fold.items()}
+    return {name: like(scores, (mean(name, 0), mean(name, 1))) for name, scores in kinds.items()}
 
 
 @dataclass(frozen=True)
@@ -62,13 +57,16 @@ class CrossFit:
     def own_mean(self) -> Pair:
         return joined(self.fold_means + ([self.test_mean] if self.test else []))
 
+    def test_curve(self, scores: Pair) -> Curve:
+        """Of any scores of the user's test jets, with the event weights of those jets."""
+        return Curve(like(self.test_mean, scores))
+
     @cached_property
     def candidates(self) -> dict[str, Curve]:
-        found = {OWN_MEAN: self.own_mean}
-        if ordered := [scores for name, scores in self.given.items() if name not in self.unordered]:
-            found[MEAN_WITH_GIVEN] = stacked([self.test_mean, *ordered])
-        found |= {given_name(name): scores for name, scores in self.given.items()}
-        return {name: Curve(scores) for name, scores in found.items()}
+        found = {OWN_MEAN: Curve(self.own_mean)}
+        if ordered := [like(self.test_mean, x) for name, x in self.given.items() if name not in self.unordered]:
+            found[MEAN_WITH_GIVEN] = self.test_curve(stacked([self.test_mean, *ordered]))
+        return found | {given_name(name): self.test_curve(scores) for name, scores in self.given.items()}
 
     @cached_property
     def measured(self) -> dict[str, Curve]:
@@ -82,7 +80,7 @@ class CrossFit:
         risk, others = 1 - BOUND_LEVEL, len(self.candidates) - 1
         risks = [risk / 2, *[risk / 2 / others] * others] if others else [risk]
         limits = {
-            name: lower_limit(curve, efficiency, own_risk)
+            name: curve.lower_limit(efficiency, own_risk)
             for (name, curve), own_risk in zip(self.candidates.items(), risks, strict=True)
         }
         best = max(limits, key=limits.__getitem__)

@@ -34,6 +34,8 @@ class CurveSummary:
     efficiency: np.ndarray
     rejection: Band
     over_baseline: Ratios | None = field(default=None, metadata=UNLESS_NONE)
+    # (Σw)² / Σw² of the signal and of the background, where they have event weights
+    effective_jets: tuple[float, float] | None = field(default=None, metadata=UNLESS_NONE)
 
     @property
     def quoted(self) -> Rejection:
@@ -70,4 +72,5 @@ def summarise_curve(
         EFFICIENCIES,
         Band.of([curve.rejection(efficiency) for efficiency in efficiencies]),
         ratios,
+        curve.effective_sizes if curve.event_weights else None,
     )

@@ -1,14 +1,15 @@
 """Any score's ROC on held-out jets is a lower bound on the true optimum."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from jetsurf.base.pairs import Pair, ScorePair, each_side
 from jetsurf.evaluation.curves import CurveSummary, summarise_curve
 from jetsurf.evaluation.results import Finding
 from jetsurf.evaluation.serialising import INLINE, NOT_STORED, UNLESS_NONE, WorkingPoint
-from jetsurf.jets import kinematics
+from jetsurf.jets import Jets, kinematics
 from jetsurf.models.density import Density
 from jetsurf.models.scorer import Scorer
 from jetsurf.pipeline.graph import Lazy
@@ -16,7 +17,8 @@ from jetsurf.pipeline.selection import Sample
 from jetsurf.pipeline.splits import HeldOut
 from jetsurf.pipeline.stages import Stages
 from jetsurf.stats.estimate import Estimate
-from jetsurf.stats.roc import Curve, Pair
+from jetsurf.stats.event_weights import effective_jets, relative_weights_or_ones
+from jetsurf.stats.roc import Curve
 
 REAL = "real jets"
 _PT_BINS = 20
@@ -38,18 +40,33 @@ class LowerBound(Finding):
         return self.curves[self.bounding_score]
 
 
-def jet_pt(sample: Sample, pair: Sequence[str]) -> Pair:
-    signal, background = ([kinematics.transverse_momentum(*x.columns) for x in sample.only(c).jets] for c in pair)
-    return np.concatenate(signal), np.concatenate(background)
+def _of_jets(sample: Sample, pair: Sequence[str], quantity: Callable[[Jets], np.ndarray]) -> ScorePair:
+    """In the order of the sample's scores, and with the same event weights."""
+    sides = [[(quantity(jets), jets.weight) for jets in sample.only(name).jets if len(jets)] for name in pair]
+    signal, background = (np.concatenate([values for values, _ in side]) for side in sides)
+    if all(weights is None for side in sides for _, weights in side):
+        return ScorePair((signal, background))
+    first, second = (np.concatenate([np.ones(len(x)) if w is None else w for x, w in side]) for side in sides)
+    return ScorePair((signal, background), (first, second))
+
+
+def jet_pt(sample: Sample, pair: Sequence[str]) -> ScorePair:
+    return _of_jets(sample, pair, lambda jets: kinematics.transverse_momentum(*jets.columns))
+
+
+def jet_mass(sample: Sample, pair: Sequence[str]) -> ScorePair:
+    return _of_jets(sample, pair, lambda jets: jets.mass)
 
 
 def pt_alone(sides: Pair, tested: Pair) -> Curve:
     """The curve of the ratio of the classes' pT histograms. The jets that fill them are not those that are `tested`."""
-    bins = int(np.clip(sum(map(len, sides)) // _JETS_PER_PT_BIN, 2, _PT_BINS))
+    weights = relative_weights_or_ones(sides)
+    bins = int(np.clip(sum(map(effective_jets, weights)) // _JETS_PER_PT_BIN, 2, _PT_BINS))
     edges = np.quantile(np.concatenate(sides), np.arange(1, bins) / bins)
-    of_signal, of_background = (np.bincount(np.searchsorted(edges, x), minlength=bins) + 0.5 for x in sides)
-    signal, background = ((of_signal / of_background)[np.searchsorted(edges, x)] for x in tested)
-    return Curve((signal, background))
+    of_signal, of_background = (
+        np.bincount(np.searchsorted(edges, x), w, bins).clip(0) + 0.5 for x, w in zip(sides, weights, strict=True)
+    )
+    return Curve(each_side(lambda x: (of_signal / of_background)[np.searchsorted(edges, x)], tested))
 
 
 def lower_bound(
@@ -71,7 +88,7 @@ def lower_bound(
             validation_auc,
             {name: summarise_curve(curve, REAL, point) for name, curve in curves.items()},
             {
-                name: {jet_class: Estimate.of_mean(tested.value.log_prob(jet_class)) for jet_class in stages.pair}
+                name: {jet_class: tested.value.mean_log_prob(jet_class) for jet_class in stages.pair}
                 for name, (_, tested) in scored.items()
                 if isinstance(scorers[name].value, Density)
             },

@@ -10,6 +10,7 @@ import numpy as np
 
 from jetsurf.base import cautions, files
 from jetsurf.base.errors import JetsurfError, reading
+from jetsurf.base.pairs import weights_of
 from jetsurf.base.rows import rank_correlation_pull
 from jetsurf.evaluation.score_curves import ScoreCurve, summarise_scores
 from jetsurf.evaluation.serialising import to_json
@@ -77,6 +78,8 @@ def measure_gaps(
             name = str(each) if is_file else f"scores {number}"
             given = _read(files.as_path(each), truth, choice) if is_file else None
             with reading(name):
+                if given and (given.weights is not None if isinstance(given, OneClass) else weights_of(given.scores)):
+                    raise JetsurfError("it has event weights, but an export's jets count equally; say --weight none")
                 sides = _by_class(given or OneClass(as_scores(each, "given")), truth, description["test"])
                 _check_pairing(sides, truth, description["test"])
             columns = given.columns if given else "an array"
@@ -136,6 +139,7 @@ def gap(
     score: str | None = None,
     label: str | None = None,
     tree: str | None = None,
+    weight: str | None = None,
     efficiencies: Sequence[float] = (0.3, 0.5),
 ) -> Gaps:
     """How far your taggers are from the optimum on the generated jets of an export, where that optimum is known.
@@ -147,9 +151,12 @@ def gap(
         export: the folder that `jetsurf.export` wrote.
         scores: files or arrays, with one score for each row of the export's test file.
         score, label, tree: for files, the columns and the table, where these are not plain.
+        weight: "none" passes over a column that looks like event weights. An export's jets have none.
         efficiencies: the signal efficiencies at which rejections are quoted.
     """
-    return Gaps(to_json(measure_gaps(export, scores, Choice(score=score, label=label, tree=tree), efficiencies)))
+    return Gaps(
+        to_json(measure_gaps(export, scores, Choice(score=score, label=label, tree=tree, weight=weight), efficiencies))
+    )
 
 
 def _read(path: Path, truth: LabelledScores, choice: Choice) -> LabelledScores | OneClass:

@@ -34,12 +34,6 @@ def _edges(values: np.ndarray, bins: int) -> np.ndarray:
     return low - 0.5 + width * np.arange(np.ceil(count / width) + 1)
 
 
-def _threshold_shifts(curve: Curve, efficiency: float) -> np.ndarray:
-    """What each signal jet adds to ln(background efficiency) by moving the threshold."""
-    passes = curve._cut(efficiency).shares(curve.scores[0])
-    return curve._slope(efficiency) * (passes.mean() - passes) / len(passes)
-
-
 def passing_background(jets: Jets, tagger: Curve, best: Curve, efficiency: float) -> dict[str, Passing]:
     """By mass, pT, multiplicity and τ32. `jets` are those of both curves: the signal's, then the background's.
 
@@ -53,10 +47,10 @@ def passing_background(jets: Jets, tagger: Curve, best: Curve, efficiency: float
     jets, weights = jets[weights.any(axis=0)], weights[:, weights.any(axis=0)]
     if not len(jets):
         return {}
-    either = weights.max(axis=0)
+    either = np.abs(weights).max(axis=0)
     one_jet = (either @ either) / either.sum()
     bins = int(np.clip(round(either.sum() / one_jet) // _JETS_PER_BIN, _FEWEST_BINS, _MOST_BINS))
-    shifts = np.stack([_threshold_shifts(tagger, efficiency), -_threshold_shifts(best, efficiency)])
+    shifts = np.stack([tagger.threshold_shifts(efficiency), -best.threshold_shifts(efficiency)])
     quantities = {
         "jet_mass": jets.mass,
         "jet_pt": kinematics.transverse_momentum(*jets.columns),

@@ -11,6 +11,7 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.base.rows import has_two_whole_values
 from jetsurf.io.layouts.layout import numbered_label, one_hot_label
 from jetsurf.io.names import atlas_label, is_called, plain_name, weight_names
+from jetsurf.io.scores import JET_ID, LOG_P, LOGIT
 from jetsurf.io.tables.events import by_jet
 from jetsurf.io.tables.parts import find_parts, with_parts
 from jetsurf.io.tables.table import SOLE_ARRAY, Table, dimensions, rectangular
@@ -42,6 +43,7 @@ class Choice:
     score: str | None = None
     label: str | None = None
     tree: str | None = None
+    weight: str | None = None  # the column of event weights, or "none"
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,8 @@ class Columns:
 
     def _take_choice(self, choice: Choice) -> None:
         """Add the fields and entries that the user names, and give each jet a row."""
-        self._given = [name for name in (choice.score, choice.label) if name and find_parts(self.table, name)]
+        named = choice.score, choice.label, choice.weight
+        self._given = [name for name in named if name and find_parts(self.table, name)]
         self.table = with_parts(self.table, self._given)
         score, label = (
             given if given in self._given else next(iter(self.matching(usual)), None)
@@ -239,21 +242,34 @@ def find_labels(columns: Columns, choice: Choice) -> Labels | None:
     return Labels(classes, index, [name])
 
 
+def _own_outputs(columns: Columns) -> dict[str, str]:
+    """The column for each class, in a file of all classes that jetsurf wrote."""
+    if JET_ID not in columns.names or "score" in columns.names:
+        return {}
+    return {name.removeprefix(x): name for x in (LOG_P, LOGIT) for name in columns.names if name.startswith(x)}
+
+
+def class_outputs(columns: Columns, labels: Labels | None, score: str | None) -> Mapping[str, str]:
+    """The column for each class, where the file has one. `score` is the column that holds scores, if any."""
+    if labels and labels.outputs:
+        return labels.outputs
+    if score is not None:
+        return {str(index): name for index, name in enumerate(columns.entries(score))}
+    named = (name for name in columns.names if name.startswith("score_"))
+    return _own_outputs(columns) or {_FLAG_PREFIX.sub("", name.removeprefix("score_")): name for name in named}
+
+
 def _outputs(columns: Columns, labels: Labels | None, score: str | None, pair: Sequence[str]) -> list[str]:
     """The columns of the signal's and the background's outputs, where the file has one for each class."""
-    if labels and labels.outputs:
-        outputs = labels.outputs
-    elif score is None:
-        named = (name for name in columns.names if name.startswith("score_"))
-        outputs = {_FLAG_PREFIX.sub("", name.removeprefix("score_")): name for name in named}
-    else:
-        outputs = {str(index): name for index, name in enumerate(columns.entries(score))}
+    outputs = class_outputs(columns, labels, score)
     by_class = {class_key(name): column for name, column in outputs.items()}
     if pair and all(class_key(name) in by_class for name in pair):
         return [by_class[class_key(name)] for name in pair]
     if labels and labels.outputs and len(outputs) == 2:  # its classes are numbers, which the pair does not name
         signal, background = (name if name in outputs else None for name in pair or ("", ""))
         return [outputs[name] for name in choose_pair(list(outputs), signal, background)]
+    if not score and len(outputs) > 1 and _own_outputs(columns):
+        raise JetsurfError(f"it scores the classes {', '.join(outputs)}; name two with --signal and --background")
     if score and outputs:
         raise JetsurfError(
             f"{score} has an entry for each of {len(outputs)} classes; give the numbers of two with --signal and "
@@ -265,6 +281,9 @@ def _outputs(columns: Columns, labels: Labels | None, score: str | None, pair: S
 def _class_ratio(columns: Columns, names: Sequence[str]) -> np.ndarray:
     """From class probabilities or logits. With more than two classes, the two-class score is their ratio."""
     signal, background = map(columns.numbers, names)
+    if _own_outputs(columns):  # a ln p may be positive for every jet
+        with np.errstate(invalid="ignore"):
+            return np.asarray(signal - background)
     are_logits = (signal < 0).any() or (background < 0).any()
     with np.errstate(all="ignore"):
         ratio = signal - background if are_logits else np.log(signal) - np.log(background)
@@ -273,7 +292,7 @@ def _class_ratio(columns: Columns, names: Sequence[str]) -> np.ndarray:
 
 def _score_column(columns: Columns, usual: str | None, labels: Sequence[str]) -> str:
     """The column of a usual name or else the only one left, unless its name or its values speak against that."""
-    ignored = [*labels, *columns.matching(_ROW_NUMBER_NAME)]
+    ignored = [*labels, *columns.matching(_ROW_NUMBER_NAME), *weight_names(columns.names)]
     left = [name for name in columns.names if name not in ignored]
     others = [name for name in left if name != usual and not _names_another_quantity(name)]
     if usual is not None:
@@ -302,19 +321,3 @@ def find_score(
     if name is None or choice.score is None:
         name = _score_column(columns, name, labels.columns if labels else [])
     return columns.numbers(name), [name]
-
-
-def refuse_event_weights(columns: Columns, used: Sequence[str], labels: Labels | None) -> None:
-    """Weights that are equal within each class change no curve."""
-
-    def is_constant(name: str) -> bool:
-        values = columns.distinct(name)
-        if len(values) < 2 or labels is None or len(columns[name]) != len(labels.index):
-            return len(values) == 1
-        return all(len(np.unique(columns[name][labels.index == index])) < 2 for index in range(len(labels.classes)))
-
-    for name in weight_names(columns.names):
-        if name not in used and not (is_constant(name) or columns.holds_lists(name)):
-            raise JetsurfError(
-                f"{name} looks like event weights, which curves cannot use yet; drop it to count every jet once"
-            )

@@ -9,11 +9,13 @@ import numpy as np
 
 from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError, reading
+from jetsurf.base.pairs import ScorePair
 from jetsurf.base.rows import are_labels_of, has_two_whole_values, rows_correlate
 from jetsurf.io.score_columns import LABEL_NAME, Choice, plain_name, possible_labels
 from jetsurf.io.score_reading import LabelledScores, OneClass, ScoreTable, are_complementary, open_score_table
 from jetsurf.io.tables.arrays import in_memory
 from jetsurf.jets.classes import USUAL_BACKGROUNDS, class_key, merge_classes
+from jetsurf.jets.extras import WEIGHT
 
 _SIGNAL_WORDS, _BACKGROUND_WORDS = {"signal", "sig"}, {"background", "bkg", "bg"}
 
@@ -83,8 +85,9 @@ def _with_labels_from(labels: ScoreFile, file: ScoreFile, choice: Choice) -> Lab
     label = next((name for name in (header, labels.path.stem) if plain_name(name).startswith("is_")), "label")
     scores = file.one_class()
     with reading(f"{labels.path} and {file.path}"):
-        joined = in_memory({label: labels.sole_column(), "score": scores.scores})
-        found = ScoreTable(joined, replace(choice, label=label, score="score")).labelled()
+        weights = {} if scores.weights is None else {WEIGHT: scores.weights}
+        joined = in_memory({label: labels.sole_column(), "score": scores.scores} | weights)
+        found = ScoreTable(joined, replace(choice, label=label, score="score", weight=None)).labelled()
     words = f"{scores.columns} in {file.name}" if file.sole_column() is None else f"score {file.name}"
     return replace(found, columns=f"{words}, label {labels.name}")
 
@@ -93,7 +96,11 @@ def _joined(files: Sequence[ScoreFile], sides: Sequence[OneClass], names: tuple[
     words = [f"{side.columns} in {file.name}" for file, side in zip(files, sides, strict=True)]
     columns = f"{sides[0].columns} in each file" if sides[0].columns == sides[1].columns else "; ".join(words)
     shared = {key: value for key, value in sides[0].description.items() if sides[1].description.get(key) == value}
-    scores = LabelledScores(names, (sides[0].scores, sides[1].scores), columns=columns, description=shared)
+    first, second = (np.ones(len(side.scores)) if side.weights is None else side.weights for side in sides)
+    weights = None if all(side.weights is None for side in sides) else (first, second)
+    scores = LabelledScores(
+        names, ScorePair((sides[0].scores, sides[1].scores), weights), columns=columns, description=shared
+    )
     return {f"{files[0].name} against {files[1].name}": scores}
 
 
@@ -111,7 +118,7 @@ def _file_per_labelled_class(files: Sequence[ScoreFile], choice: Choice) -> dict
         with reading(", ".join(file.name for file in files)):
             pair = files[0].table.pair_among(merge_classes(classes))
     chosen = [by_class.pop(class_key(name)) for name in pair]
-    for file in by_class.values():
+    for file in () if files[0].table.of_many_pairs else by_class.values():
         warn(f"{file.name} holds neither {pair[0]} nor {pair[1]} jets, and is left out.")
     return _joined(chosen, [file.one_class(pair) for file in chosen], pair)
 

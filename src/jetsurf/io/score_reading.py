@@ -11,16 +11,16 @@ import numpy as np
 
 from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError, reading
+from jetsurf.base.pairs import Pair, ScorePair
 from jetsurf.base.rows import rows_correlate
-from jetsurf.io.score_columns import Choice, Columns, Labels, find_labels, find_score, refuse_event_weights
-from jetsurf.io.scores import CONSTITUENTS, JET_ID, ROLES, score_checksums
+from jetsurf.io.score_columns import SCORE_NAME, Choice, Columns, Labels, class_outputs, find_labels, find_score
+from jetsurf.io.score_weights import find_weight
+from jetsurf.io.scores import CONSTITUENTS, JET_ID, LOG_P, ROLES, class_checksum, score_checksums
 from jetsurf.io.tables import named_tables, open_tables
 from jetsurf.io.tables.table import SOLE_ARRAY, Table
 from jetsurf.jets.classes import choose_pair, class_index, class_key, parse_labels
 
 __all__ = ["Choice", "LabelledScores", "OneClass", "ScoreTable", "open_score_table", "read_scores"]
-
-Pair = tuple[np.ndarray, np.ndarray]
 
 _ROUNDING = 0.011  # of two probabilities that were saved with two digits, or in bfloat16
 
@@ -28,7 +28,7 @@ _ROUNDING = 0.011  # of two probabilities that were saved with two digits, or in
 @dataclass(frozen=True)
 class LabelledScores:
     names: tuple[str, str]  # of the signal and the background
-    scores: Pair
+    scores: Pair  # with the event weights, if any
     exact: bool = False  # the file's record shows that these are the log ratio of their jets' own densities
     ids: Pair | None = None
     is_signal: np.ndarray | None = None  # of the file's rows that belong to either class
@@ -43,6 +43,7 @@ class OneClass:
     scores: np.ndarray
     columns: str = ""
     description: Mapping[str, Any] = field(default_factory=dict)
+    weights: np.ndarray | None = None
 
 
 def are_complementary(first: np.ndarray, second: np.ndarray) -> bool:
@@ -59,7 +60,8 @@ class ScoreTable:
 
     def __init__(self, table: Table, choice: Choice) -> None:
         self.columns, self.choice, self.description = Columns(table, choice), choice, table.description
-        self.used: list[str] = []  # the columns that gave the scores and the labels
+        self.used: list[str] = []  # the columns that gave the scores, the labels and the event weights
+        self.of_many_pairs = False  # if several pairs are read from it, the other classes are not left out
 
     @cached_property
     def labels(self) -> Labels | None:
@@ -72,6 +74,13 @@ class ScoreTable:
     @property
     def classes(self) -> tuple[str, ...]:
         return ROLES if self.has_column_per_class else self.labels.classes if self.labels else ()
+
+    @property
+    def scored_classes(self) -> list[str]:
+        """Those that have an output of their own."""
+        score = self.columns.find(self.choice.score, SCORE_NAME, "score")
+        keys = set(map(class_key, class_outputs(self.columns, self.labels, score)))
+        return [name for name in self.classes if class_key(name) in keys]
 
     @cached_property
     def recorded_pair(self) -> list[str]:
@@ -110,7 +119,6 @@ class ScoreTable:
         label_columns = self.labels.columns if self.labels else []
         scores, names = find_score(self.columns, self.choice, pair, self.labels)
         self.used = [*names, *label_columns]
-        refuse_event_weights(self.columns, self.used, self.labels)
         if self.labels and len(scores) != len(self.labels.index):
             raise JetsurfError(f"it has {len(scores):,} scores, but {len(self.labels.index):,} labels")
         if (bad := np.flatnonzero(np.isnan(scores) & rows)).size:
@@ -119,12 +127,41 @@ class ScoreTable:
         words = "the only array" if names == [SOLE_ARRAY] else f"score {' over '.join(names)}{' negated' * turned}"
         return -scores if turned else scores, f"{words}, {self.labels}" if self.labels else words
 
+    def _weights(self, count: int, rows: np.ndarray | bool) -> tuple[np.ndarray | None, str]:
+        """Once the scores are found: the event weights of all `count` rows, and where they come from."""
+        if (name := find_weight(self.columns, self.choice.weight, self.used, self.labels)) is None:
+            return None, ""
+        self.used.append(name)
+        if len(weights := self.columns.numbers(name)) != count:
+            raise JetsurfError(f"it has {count:,} scores, but {len(weights):,} event weights in {name}")
+        if (bad := np.flatnonzero(~np.isfinite(weights) & rows)).size:
+            raise JetsurfError(f"the event weight of jet {bad[0]} in {name} is {weights[bad[0]]}")
+        return weights, f", event weights {name}"
+
+    def _is_exact(self, pair: Sequence[str], scores: Pair) -> bool:
+        """Whether the file's record shows that these are the log ratio of their jets' own densities."""
+        seals = {class_key(name): (name, seal) for name, seal in self.description.get("seals", {}).items()}
+        if (
+            self.choice.score is None
+            and self.choice.label in (None, "label")
+            and seals.keys() >= set(map(class_key, pair))
+        ):
+            rows = {
+                name: self.columns[name] for name in self.columns.names if name == "label" or name.startswith(LOG_P)
+            }
+            return all(class_checksum(rows, name) == seal for name, seal in (seals[class_key(x)] for x in pair))
+        as_written = (-scores[1], -scores[0]) if self._is_turned(pair) else scores
+        return bool(self.description.get("exact")) and score_checksums(*as_written) == self.description.get("seal")
+
     def one_class(self, pair: Sequence[str] = ()) -> OneClass:
         named = [name for name in (self.choice.signal, self.choice.background) if name]
         scores, words = self._scores(pair or self.recorded_pair or (named if len(named) == 2 else ()), self._filled)
-        return OneClass(scores[np.broadcast_to(self._filled, len(scores))], words, self.description)
+        (weights, more), rows = self._weights(len(scores), self._filled), np.broadcast_to(self._filled, len(scores))
+        return OneClass(scores[rows], words + more, self.description, None if weights is None else weights[rows])
 
     def _column_per_class(self) -> LabelledScores:
+        if find_weight(self.columns, self.choice.weight, (), None):
+            raise JetsurfError("event weights need a table with a score, a label and a weight for each jet")
         names = sorted(self.columns.names, key=str.casefold, reverse=True)
         named = [(name or "").casefold() for name in (self.choice.signal, self.choice.background)]
         if named[0] == "background" or named[1] == "signal":
@@ -151,13 +188,14 @@ class ScoreTable:
         pair = self.pair_among(self.classes)
         signal, background = ((self.labels.index == class_index(self.classes, name)) & self._filled for name in pair)
         scores, words = self._scores(pair, signal | background)
-        if others := np.count_nonzero(self._filled & ~signal & ~background):
+        if not self.of_many_pairs and (others := np.count_nonzero(self._filled & ~signal & ~background)):
             warn(f"{others:,} jets that are neither {pair[0]} nor {pair[1]} are left out.")
+        weights, more = self._weights(len(scores), signal | background)
         split = scores[signal], scores[background]
-        as_written = (-split[1], -split[0]) if self._is_turned(pair) else split
-        exact = bool(self.description.get("exact")) and score_checksums(*as_written) == self.description["seal"]
+        split = ScorePair(split, None if weights is None else (weights[signal], weights[background]))
+        exact = weights is None and self._is_exact(pair, split)
         ids = (self.columns[JET_ID][signal], self.columns[JET_ID][background]) if JET_ID in self.columns.names else None
-        return LabelledScores(pair, split, exact, ids, signal[signal | background], words, self.description)
+        return LabelledScores(pair, split, exact, ids, signal[signal | background], words + more, self.description)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from jetsurf.io.inputs import find_files
 from jetsurf.io.score_columns import Choice, plain_name
 from jetsurf.io.score_pairing import label_file, open_files, signal_by_file_name
 from jetsurf.io.score_reading import ScoreTable
+from jetsurf.io.score_weights import varying_weights
 from jetsurf.io.scores import JET_ID, ROLES
 from jetsurf.io.tables.arrays import in_memory
 from jetsurf.jets.classes import USUAL_BACKGROUNDS, class_key, merge_classes, parse_labels, translate_labels
@@ -31,6 +32,7 @@ class ScoreRows:
     labels: np.ndarray | None = None  # the class's name per row
     ids: np.ndarray | None = None
     role: np.ndarray | None = None  # where the labels tell: 0 for the signal, 1 for the background, and else -1
+    weight_columns: Sequence[str] = ()  # which are not used: the test jets' own event weights count
 
 
 def _words(name: str) -> set[str]:
@@ -72,7 +74,8 @@ def _table_rows(table: ScoreTable, pair: Sequence[str]) -> ScoreRows:
     scores, columns = table._scores(_own_pair(table.choice, pair), rows=False)  # a NaN may be in an unused row
     labels = None if table.labels is None else np.array([*table.labels.classes, ""])[table.labels.index]
     ids = table.columns[JET_ID] if JET_ID in table.columns.names else None
-    return ScoreRows(scores, columns, labels, ids if ids is not None and ids.dtype in _ID_TYPES else None)
+    ids = ids if ids is not None and ids.dtype in _ID_TYPES else None
+    return ScoreRows(scores, columns, labels, ids, None, varying_weights(table.columns, table.used, table.labels))
 
 
 def _with_roles(rows: ScoreRows, choice: Choice, pair: Sequence[str]) -> ScoreRows:
@@ -114,7 +117,8 @@ def read_rows(paths: Sequence[Path], choice: Choice, pair: Sequence[str]) -> Sco
                 raise JetsurfError(f"{labels.name} must hold a label for each of the {len(scores):,} scores")
         elif names is None and len(files) == 2 and (signal := signal_by_file_name(files, choice)) is not None:
             names = np.repeat(ROLES[::-1] if signal else ROLES, [len(part.scores) for part in parts])
-        return _with_roles(ScoreRows(scores, parts[0].columns, names, _joined([x.ids for x in parts])), choice, pair)
+        ids, weights = _joined([x.ids for x in parts]), [name for x in parts for name in x.weight_columns]
+        return _with_roles(ScoreRows(scores, parts[0].columns, names, ids, None, weights), choice, pair)
 
 
 def one_score_per_row(output: Any) -> np.ndarray:

@@ -21,6 +21,7 @@ Pieces = Callable[[], Iterable[Rows]]
 
 JET_ID = "jet_id"
 CONSTITUENTS = "constituents"
+LOG_P, LOGIT = "log_p_", "logit_"  # before a class's name: a density's and a tagger's output for it
 ROLES = ("signal", "background")
 
 # In an export's folder: its description, and the exact scores of its test file.
@@ -33,6 +34,12 @@ def score_checksums(signal: np.ndarray, background: np.ndarray) -> list[int]:
         np.ascontiguousarray(scores, np.float64).view(np.float32).reshape(-1, 2) for scores in (signal, background)
     )
     return [checksum(content_ids(side)) for side in words]
+
+
+def class_checksum(rows: Rows, name: str) -> int:
+    """Likewise, of every ln p of one class's jets, in a file of all classes."""
+    log_probs = np.column_stack([rows[column] for column in sorted(rows) if column.startswith(LOG_P)])
+    return checksum(content_ids(np.ascontiguousarray(log_probs[rows["label"] == name], np.float64).view(np.float32)))
 
 
 def _write_parquet(path: Path, pieces: Pieces, description: str) -> None:

@@ -16,6 +16,7 @@ from jetsurf.io.tables import open_tables
 from jetsurf.io.writing import check_ending
 from jetsurf.jets import Jets, class_index
 from jetsurf.jets.classes import choose_pair, class_key
+from jetsurf.jets.extras import WEIGHT
 from jetsurf.jets.identity import checksum
 from jetsurf.models.density import Density, log_ratio
 from jetsurf.models.model import Model
@@ -46,11 +47,16 @@ def _rows(model: Scorer, jets: Jets, census: Census, pair: tuple[str, ...], firs
         rows |= {f"log_p_{name}": values for name, values in zip(pair, log_probs, strict=True)}
     else:
         rows["score"] = model.score(jets, *pair)
-    return rows | {CONSTITUENTS: jets.multiplicity, JET_ID: jets.ids}
+    rows |= {CONSTITUENTS: jets.multiplicity, JET_ID: jets.ids}
+    if WEIGHT in census.per_jet:
+        rows[WEIGHT] = jets.per_jet[WEIGHT].astype(np.float64)
+    return rows
 
 
 def drawn_from(model: Density, census: Census, pair: tuple[str, ...]) -> bool:
     """Whether the jets of both classes are whole, independent samples of this model, by their recorded origins."""
+    if WEIGHT in census.per_jet:  # with event weights, they follow another density
+        return False
     for name in map(class_key, pair):
         origins = [origin for origin in census.origins if origin.jet_class == name]
         found = [(count, census.checksums[other]) for other, count in census.counts.items() if class_key(other) == name]

@@ -11,12 +11,13 @@ import numpy as np
 
 from jetsurf.base import files
 from jetsurf.base.errors import reading
+from jetsurf.base.pairs import weights_of
 from jetsurf.base.seeds import derive_seed
 from jetsurf.io.reading import stream
 from jetsurf.io.score_reading import Choice, LabelledScores, read_scores
 from jetsurf.io.tables import open_tables
 from jetsurf.io.writing import write
-from jetsurf.jets import Jets
+from jetsurf.jets import Jets, class_index
 from jetsurf.models.density import Density
 from jetsurf.models.loading import load
 from jetsurf.models.model import Model
@@ -31,6 +32,7 @@ from jetsurf.pipeline.selection import Sample
 from jetsurf.pipeline.shards import Worker, verify_rows
 from jetsurf.pipeline.store import Job
 from jetsurf.pipeline.work import Work
+from jetsurf.stats.estimate import Estimate
 from jetsurf.training.inputs import JetInput, PointInput
 from jetsurf.training.processes import Processes
 from jetsurf.training.run import read_through, train_recipe
@@ -63,6 +65,13 @@ class Scored:
     def log_prob(self, jet_class: str, under: str | None = None) -> np.ndarray:
         """ln p of the jets of a class, under their own class or another."""
         return _column(self.path, f"log_p_{under or jet_class}", jet_class)
+
+    def mean_log_prob(self, jet_class: str) -> Estimate:
+        """Of the jets of a class under their own class, with their event weights."""
+        weights = weights_of(self.scores.scores)
+        return Estimate.of_mean(
+            self.log_prob(jet_class), weights and weights[class_index(self.scores.names, jet_class)]
+        )
 
 
 def _read_arrays(path: Path) -> Arrays:

@@ -9,6 +9,8 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from jetsurf.stats.event_weights import with_mean_one
+
 ONE_SIGMA = 0.6826894921370859
 BOUND_LEVEL = 0.95
 _DIGITS = 3
@@ -47,8 +49,12 @@ class Estimate:
         return Estimate(value, math.nan, low, high, side)
 
     @staticmethod
-    def of_mean(values: np.ndarray) -> "Estimate":
-        return Estimate.linear(values.mean(), values.std(ddof=1) / math.sqrt(len(values)))
+    def of_mean(values: np.ndarray, weights: np.ndarray | None = None) -> "Estimate":
+        if weights is None:
+            return Estimate.linear(values.mean(), values.std(ddof=1) / math.sqrt(len(values)))
+        values, weights = values[weights != 0], with_mean_one(weights[weights != 0])  # 0 × inf would be NaN
+        mean = (weights * values).mean()
+        return Estimate.linear(mean, (weights * (values - mean)).std(ddof=1) / math.sqrt(len(values)))
 
     def interval(self, errors: float, *, logarithmic: bool = False) -> tuple[float, float]:
         """The 68% interval, made so many times as wide."""

@@ -12,8 +12,10 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import entr, expit, ndtr
 
+from jetsurf.base.pairs import Pair, each_side, like
 from jetsurf.stats.estimate import Estimate
-from jetsurf.stats.roc import Curve, Pair
+from jetsurf.stats.event_weights import quantile, relative_weights, relative_weights_or_ones, without_negative
+from jetsurf.stats.roc import Curve
 from jetsurf.stats.stacking import LARGEST_LOG_RATIO, fit_logistic
 
 _BEND_SCALE = 0.2  # about how far the slope of a calibration may change, before any jet says otherwise
@@ -24,13 +26,13 @@ _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
 
 
 def _mean_of_classes(values: Pair) -> Estimate:
-    first, second = map(Estimate.of_mean, values)
+    first, second = map(Estimate.of_mean, values, relative_weights(values) or (None, None))
     return Estimate.linear((first.value + second.value) / 2, math.hypot(first.error, second.error) / 2)
 
 
 def _losses(log_ratio: Pair) -> Pair:
     signal, background = (side.clip(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO) for side in log_ratio)
-    return np.logaddexp(0, -signal), np.logaddexp(0, background)
+    return like(log_ratio, (np.logaddexp(0, -signal), np.logaddexp(0, background)))
 
 
 def _entropy(log_ratio: np.ndarray) -> np.ndarray:
@@ -44,12 +46,12 @@ def cross_entropy(log_ratio: Pair) -> Estimate:
 def excess_cross_entropy(log_ratio: Pair, better: Pair) -> Estimate:
     """Of one score over another on the same jets, with the paired error."""
     first, second = _losses(log_ratio), _losses(better)
-    return _mean_of_classes((first[0] - second[0], first[1] - second[1]))
+    return _mean_of_classes(like(log_ratio, (first[0] - second[0], first[1] - second[1])))
 
 
 def exact_cross_entropy(log_ratio: Pair) -> Estimate:
     """An exact ratio gives each jet's chance to be signal, so its labels need not add their noise."""
-    return _mean_of_classes((_entropy(log_ratio[0]), _entropy(log_ratio[1])))
+    return _mean_of_classes(each_side(_entropy, log_ratio))
 
 
 @dataclass(frozen=True)
@@ -67,17 +69,17 @@ class CalibratedScore:
     @staticmethod
     def fit(score: Pair) -> "CalibratedScore":
         signal, background = (side.clip(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO) for side in score)
-        bend = np.quantile(signal, 1 - _BEND_AT_EFFICIENCY)
+        bend = quantile(signal, 1 - _BEND_AT_EFFICIENCY, (relative_weights(score) or (None,))[0])
 
         def terms(s: np.ndarray) -> np.ndarray:
             return np.stack([np.ones_like(s), s, *_BEND_SCALE * np.logaddexp(0, [s - bend, -s])], axis=1)
 
-        features = terms(signal), terms(background)
+        features = like(score, (terms(signal), terms(background)))
         return CalibratedScore(features, *fit_logistic(features, np.array([0, 1, 0, 0])))
 
     @cached_property
     def log_ratio(self) -> Pair:
-        return self.features[0] @ self.weights, self.features[1] @ self.weights
+        return each_side(lambda side: side @ self.weights, self.features)
 
     @cached_property
     def _weighted(self) -> Curve:
@@ -87,10 +89,10 @@ class CalibratedScore:
         """Of the rejection: that of a curve with exact weights, and what the fit adds."""
         weighted = self._weighted
         shares = np.concatenate(weighted.passing_background(efficiency))
-        if not shares.any():
+        if (found := weighted.rejection(efficiency)).bound:
             return math.inf
         slopes = (shares * expit(np.concatenate(self.log_ratio))) @ np.concatenate(self.features) / shares.sum()
-        return math.hypot(weighted.rejection(efficiency).log_error, math.sqrt(slopes @ self.covariance @ slopes))
+        return math.hypot(found.log_error, math.sqrt(slopes @ self.covariance @ slopes))
 
 
 class BetterScore:
@@ -98,7 +100,8 @@ class BetterScore:
 
     def __init__(self, log_ratio: Pair) -> None:
         edges = np.arange(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO + _BIN_WIDTH, _BIN_WIDTH) - _BIN_WIDTH / 2
-        jets = np.histogram(np.concatenate(log_ratio).clip(edges[0], edges[-1]), edges)[0]
+        values, weights = np.concatenate(log_ratio), np.concatenate(relative_weights_or_ones(log_ratio))
+        jets = without_negative(np.histogram(values.clip(edges[0], edges[-1]), edges, weights=weights)[0])
         self.log_ratio, odds = (edges[:-1] + _BIN_WIDTH / 2)[jets > 0], math.log(len(log_ratio[0]) / len(log_ratio[1]))
         signal, background = (jets[jets > 0] * expit(sign * (self.log_ratio + odds)) for sign in (1, -1))
         self.signal, self.background = signal / signal.sum(), background / background.sum()

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from jetsurf.base.pairs import Pair, weights_of
 from jetsurf.evaluation.curves import CurveSummary
 from jetsurf.evaluation.results import Finding
 from jetsurf.evaluation.serialising import INLINE
@@ -143,26 +144,33 @@ def _vocabulary(stages: Stages, model: Lazy[Gpt], train: Lazy[Sample]) -> Lazy[V
 
 
 def _probabilities(stages: Stages, voxels: Voxels, test: Sample, scored: Scored) -> Probabilities:
-    log_probs, profiles = {}, {}
+    log_probs, weights, profiles = {}, {}, {}
     for role, jet_class in stages.roles.items():
         jets = test.only(jet_class).jets.collect()
         for model_role, model_class in stages.roles.items():
             name = f"{role}_under_{model_role}"
             log_probs[name] = scored.log_prob(jet_class, model_class) - voxels.log_density(jets)
-            profiles[name] = profile(jets.multiplicity, log_probs[name])
-    return Probabilities(distributions(log_probs), profiles, -math.log(1 + voxels.count))
+            weights[name], profiles[name] = jets.weight, profile(jets.multiplicity, log_probs[name], jets.weight)
+    return Probabilities(distributions(log_probs, weights), profiles, -math.log(1 + voxels.count))
+
+
+def _by_role(stages: Stages, scores: Pair) -> Arrays:
+    weights = weights_of(scores) or (None, None)
+    return distributions(dict(zip(stages.roles, scores, strict=True)), dict(zip(stages.roles, weights, strict=True)))
 
 
 def _overlays(voxels: Voxels, real: Jets, generated: Jets) -> dict[str, Overlay]:
     """Figure 5, from jets at their bin centres."""
-    sides, histograms = (real, generated), {}
+    sides, weights, histograms = (real, generated), (real.weight, generated.weight), {}
     for k, (name, axis) in enumerate(zip(("log_pt", "deta", "dphi"), voxels.axes, strict=True)):
         values = [np.where(jets.mask, jets.columns[k], np.nan) for jets in sides]
         edges = axis.low + axis.width * np.arange(-1, axis.bins + 2)
-        histograms[name] = overlay(*(np.log(x) if axis.logarithmic else x for x in values), edges=edges)
+        histograms[name] = overlay(
+            *(np.log(x) if axis.logarithmic else x for x in values), edges=edges, weights=weights
+        )
     return histograms | {
-        "multiplicity": overlay(real.multiplicity, generated.multiplicity),
-        "jet_mass": overlay(real.mass, generated.mass),
+        "multiplicity": overlay(real.multiplicity, generated.multiplicity, weights=weights),
+        "jet_mass": overlay(real.mass, generated.mass, weights=weights),
     }
 
 
@@ -184,7 +192,10 @@ def _generation(
 
     def conclude() -> Generation:
         sides = {"real": real.test.value.jets.collect(), "generated": generated.test.value.jets.collect()}
-        beyond = {side: float(np.mean(jets.multiplicity > _training_cap(model.value))) for side, jets in sides.items()}
+        beyond = {
+            side: float(np.average(jets.multiplicity > _training_cap(model.value), weights=jets.weight))
+            for side, jets in sides.items()
+        }
         return Generation(
             jet_class, top_k, study.summary(curve), _overlays(model.value.voxels, *sides.values()), beyond
         )
@@ -232,7 +243,7 @@ def declare(study: Context[LanguageSettings]) -> Conclusion:
         study.summary(own),
         vocabulary.value,
         _probabilities(stages, model.value.voxels, real.test.value, tested.value),
-        distributions(dict(zip(stages.roles, tested.value.scores.scores, strict=True))),
+        _by_role(stages, tested.value.scores.scores),
         {name: conclude() for name, conclude in samples.items()},
     )
 

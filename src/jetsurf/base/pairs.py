@@ -1,0 +1,66 @@
+"""A value per signal jet and per background jet, together with what else a statistic must know of those jets."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from jetsurf.base.errors import JetsurfError
+
+Pair = tuple[np.ndarray, np.ndarray]  # a value per signal jet, and per background jet
+
+
+class ScorePair(tuple[np.ndarray, np.ndarray]):
+    """A `Pair` that carries its jets' event weights, so that no statistic can forget them. A plain tuple has none.
+
+    It carries their `masses` only where the background efficiency must be the same at every mass.
+    """
+
+    event_weights: Pair | None
+    masses: Pair | None
+
+    def __new__(cls, scores: Pair, event_weights: Pair | None = None, masses: Pair | None = None) -> Self:
+        pair = super().__new__(cls, scores)
+        for column in filter(None, (event_weights, masses)):
+            if [len(side) for side in column] != [len(side) for side in scores]:
+                raise JetsurfError("event weights and masses need one value for each score")
+        pair.event_weights, pair.masses = event_weights, masses
+        return pair
+
+
+def weights_of(pair: Pair) -> Pair | None:
+    """The event weights, or None where all jets count equally."""
+    return pair.event_weights if isinstance(pair, ScorePair) else None
+
+
+def masses_of(pair: Pair) -> Pair | None:
+    return pair.masses if isinstance(pair, ScorePair) else None
+
+
+def like(pair: Pair, values: Pair) -> ScorePair:
+    """Other values of the same jets."""
+    return ScorePair(values, weights_of(pair), masses_of(pair))
+
+
+def each_side(change: Callable[[np.ndarray], np.ndarray], pair: Pair) -> ScorePair:
+    """`change` must keep the jets and their order."""
+    return like(pair, (change(pair[0]), change(pair[1])))
+
+
+def rows_of(pair: Pair, rows: Any) -> ScorePair:
+    """The same `rows` of each side."""
+    columns = (column and (column[0][rows], column[1][rows]) for column in (weights_of(pair), masses_of(pair)))
+    return ScorePair((pair[0][rows], pair[1][rows]), *columns)
+
+
+def joined(parts: Sequence[Pair]) -> ScorePair:
+    """Scores of different jets, one after the other. Among weighted jets, those without a weight have the weight 1."""
+
+    def join(pairs: Sequence[Pair]) -> Pair:
+        return np.concatenate([pair[0] for pair in pairs]), np.concatenate([pair[1] for pair in pairs])
+
+    weights = [weights_of(part) or (np.ones(len(part[0])), np.ones(len(part[1]))) for part in parts]
+    masses = [found for part in parts if (found := masses_of(part))]
+    return ScorePair(
+        join(parts), join(weights) if any(map(weights_of, parts)) else None, join(masses) if masses else None
+    )
