@@ -12,13 +12,15 @@ import torch
 
 from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError, reading
-from jetsurf.base.files import PathLike, as_path
+from jetsurf.base.files import PathLike, as_path, digest
 from jetsurf.base.settings import check_names
 from jetsurf.evaluation.onnx_tagger import OnnxTagger
 from jetsurf.evaluation.score_matching import match_scores
-from jetsurf.io.further_inputs import ETA, further_inputs, in_words, seen_in_words
+from jetsurf.io.further_inputs import ETA, features_in_words, further_inputs, in_words, seen_in_words, unused_in_words
 from jetsurf.io.score_reading import Choice
 from jetsurf.io.score_rows import ScoreRows, array_rows, find_score_files, one_score_per_row, read_rows
+from jetsurf.io.stream import Held, JetStream
+from jetsurf.io.weaver_variables import take_the_whole_jet
 from jetsurf.jets import Jets
 from jetsurf.jets.classes import choose_pair
 from jetsurf.models.loading import load
@@ -127,10 +129,19 @@ class TaggerReader:
                 f"its scores are high for {background}, and not {signal} (AUC {auc.value:.3f}); {remedy}"
             )
 
+    def _with_features(self, features: Sequence[str]) -> JetStream:
+        """The jets of `whole`."""
+        return self.test.with_features(features).kept(self.rows, next(iter(self.whole.jets)).classes)
+
     def _model(self, name: str, model: Scorer, on_device: Callable[[], Scorer]) -> Lazy[GivenScores]:
         choose_pair(model.classes, *self.stages.pair)
-        source, sees_more = f"a {model.kind} model", self._beyond_the_cap(model.cap)
-        scorer, jets = Lazy(f"given tagger {name}", on_device), Lazy("uncut test jets", lambda: self.whole)
+        further = [feature for feature in model.features if feature not in self.features]
+        source, sees_more = f"a {model.kind} model", self._beyond_the_cap(model.cap) + features_in_words(further)
+        whole = self.whole
+        if further:
+            wider = self._with_features(model.features)
+            whole = Sample(wider, digest(whole.key, self.stages.processes.census(wider).fingerprint))
+        scorer, jets = Lazy(f"given tagger {name}", on_device), Lazy("uncut test jets", lambda: whole)
         scored = self.stages.score(scorer, jets)
         return scored.map(lambda found: GivenScores(found.scores.scores, source, sees_more, ()), name)
 
@@ -140,7 +151,10 @@ class TaggerReader:
             raise JetsurfError("an ONNX file goes with one JSON file, and the options `signal` and `background` only")
         pair = choice.signal or self.stages.pair[0], choice.background or self.stages.pair[1]
         tagger = OnnxTagger(network, next(iter(others), None), pair, self.test, self.rows)
-        sees_more = self._beyond_the_cap(tagger.preprocessing.length) + seen_in_words(tagger.columns, self._held())
+        sees_more = self._beyond_the_cap(tagger.preprocessing.length)
+        if not sees_more and self._beyond_the_cap() and take_the_whole_jet(tagger.preprocessing.variables):
+            sees_more = ["the jet's pT before the cap"]
+        sees_more += seen_in_words(tagger.columns, self._held(), self.features)
 
         def work() -> Arrays:
             with _naming(name):
@@ -163,19 +177,20 @@ class TaggerReader:
             and any(isinstance(layer, _DIFFER_IN_TRAINING) for layer in function.modules())
         ):
             raise JetsurfError("it is in training mode, with dropout or batch norm; call its .eval() first")
-        parts, columns = [], []
-        for jets in self.whole.jets.in_blocks(_BATCH):
+        parts, features, columns = [], [], []
+        for jets in self._with_features(self.test.every_feature(self.features)).in_blocks(_BATCH):
             with torch.no_grad():
                 parts.append(_as_numbers(function(jets)))
             if parts[-1].shape[:1] != (len(jets),):
                 raise JetsurfError(f"it must give one score per jet, not {parts[-1].shape} for {len(jets)} jets")
             one_score_per_row(parts[-1])  # refuses any other shape at once
-            columns = [*jets.features, *jets.per_jet]
+            features, columns = list(jets.features), [*jets.features, *jets.per_jet]
         scores = one_score_per_row(np.concatenate(parts))
         if np.isnan(scores).any():
             raise JetsurfError(f"it gives NaN for test jet {np.flatnonzero(np.isnan(scores))[0]}")
         self._check_direction(self.rows.by_role(scores), "negate them")
-        return GivenScores(self.rows.by_role(scores), "a function", (), self._beyond_the_cap() + in_words(columns))
+        unused = unused_in_words(in_words(columns), Held((), tuple(features)), self.features)
+        return GivenScores(self.rows.by_role(scores), "a function", (), self._beyond_the_cap() + unused)
 
     def _files(self, name: str, patterns: Sequence[Any], choice: Choice) -> GivenScores:
         paths = find_score_files(patterns, self.test.names)
@@ -205,4 +220,5 @@ class TaggerReader:
                     f"The test jets cannot confirm that the scores of {name} are in their order, so only its own curve "
                     "is used. To show the order, add the column jet_id."
                 )
-        return GivenScores(scores, source, (), self._beyond_the_cap() + held, in_order)
+        unused = unused_in_words(held, self.test.held, self.features)
+        return GivenScores(scores, source, (), self._beyond_the_cap() + unused, in_order)

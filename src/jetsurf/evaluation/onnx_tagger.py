@@ -42,13 +42,14 @@ class _TestFile:
     """Its variables come from its own columns, as they would in weaver, or else from its jets."""
 
     def __init__(self, content: Any, jets: JetStream, test: GivenTest, wanted: Sequence[str]) -> None:
-        self.jets, self.wanted, self.path = jets, wanted, content if isinstance(content, Path) else None
+        self.wanted, self.path = wanted, content if isinstance(content, Path) else None
         self.decoder, stored = Decoder(content, test.reading["columns"], test.reading["tree"]), Variables([])
         if self.path:
             with self.decoder.opened() as (table, _):
                 stored = Variables(table.columns)
         self.is_stored = set(wanted) <= set(stored.sources)
-        self.variables = stored if self.is_stored else Variables(columns_of_jets(next(iter(jets))[:1]))
+        first = None if self.is_stored else next(iter(jets))[:1]
+        self.variables = stored if first is None else Variables(columns_of_jets(first))
         known = max(stored.sources, self.variables.sources, key=lambda sources: len(set(sources) & set(wanted)))
         if missing := [name for name in wanted if name not in known]:
             needed = ", ".join(dict.fromkeys(missing_source(name, known) for name in missing))
@@ -58,6 +59,14 @@ class _TestFile:
                 "or give the tagger's scores instead"
             )
         self.columns = set().union(*(self.variables.sources[name] for name in wanted))
+        self.features = [] if first is None else [name for name in first.features if f"part_{name}" in self.columns]
+        self.jets = jets.with_features(self.features)
+
+    def key(self) -> list[str]:
+        """Of what the test jets' own key may not cover."""
+        if self.path and self.is_stored:
+            return [files.digest_file(self.path)]
+        return [self.jets.census.fingerprint] if self.features else []
 
     def _stored(self) -> Iterator[Columns]:
         with self.decoder.opened() as (table, _):
@@ -105,7 +114,7 @@ class OnnxTagger:
 
     def key(self) -> object:
         """Of all that the scores depend on, beside the test jets' own key."""
-        stored = [files.digest_file(file.path) for file in self.files if file.path and file.is_stored]
+        stored = [key for file in self.files for key in file.key()]
         return [hashlib.sha256(self.network).hexdigest(), self._description, self.outputs, stored]
 
     def _session(self) -> Any:

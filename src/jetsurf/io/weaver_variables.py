@@ -87,6 +87,13 @@ def _arguments(formula: Callable[..., Any]) -> list[str]:
     return list(inspect.signature(formula).parameters)
 
 
+def take_the_whole_jet(variables: Collection[str]) -> bool:
+    """Whether any needs the jet's pT or energy, which are sums over all of its constituents."""
+    whole = {"jet_pt", "jet_energy"}
+    sources = Variables([*whole, "part_px", "part_py", "part_pz", "part_energy"]).sources
+    return any(whole & sources.get(name, set()) for name in variables)
+
+
 def columns_of_jets(jets: Jets) -> Columns:
     """Under JetClass's names. `per_jet["eta"]` is the jet's η."""
     lists = dict(zip(("pt", "deta", "dphi", *jets.features), jets.columns_with(jets.features), strict=True))

@@ -1,5 +1,6 @@
 """The user's own test jets, and the row that each has in the files, by which a tagger's scores find it."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from jetsurf.base.errors import JetsurfError
 from jetsurf.io.copies import are_copies, is_first, telling_signatures
 from jetsurf.io.inputs import Input, find_inputs
 from jetsurf.io.reading import stream
-from jetsurf.io.stream import JetStream, only_classes
+from jetsurf.io.stream import Held, JetStream, only_classes
 from jetsurf.jets import Jets
 from jetsurf.jets.classes import UNLABELLED
 from jetsurf.jets.extras import WEIGHT
@@ -65,8 +66,25 @@ class GivenTest:
     def __init__(self, sources: Any, reading: Mapping[str, Any], select: Select, features: Features = "kin") -> None:
         self.inputs, self.reading, self._select = find_inputs([sources]), reading, select
         self._given = stream(sources, **reading)
+        self._narrow(features)
+
+    def _narrow(self, features: Features) -> None:
         self._selected = self._given.as_input(features)
-        self.in_windows = self._selected.map(select)
+        self.in_windows = self._selected.map(self._select)
+
+    def with_features(self, features: Features) -> "GivenTest":
+        """For a tagger that sees other features than the study."""
+        other = copy.copy(self)
+        other._narrow(features)
+        return other
+
+    def every_feature(self, used: Sequence[str]) -> list[str]:
+        """Those that `read` would give, and those that the study has `used` beyond them."""
+        return [*next(iter(self._given)).features, *used]
+
+    @property
+    def held(self) -> Held:
+        return self._given.held
 
     @property
     def names(self) -> list[str]:
@@ -122,13 +140,13 @@ class GivenTest:
             return found
         return replace(found, weight=np.concatenate([jets.per_jet[WEIGHT] for jets in self.kept(found, pair)]))
 
-    def kept(self, rows: Rows, classes: Sequence[str], *, narrowed: bool = True) -> JetStream:
-        """The test jets, with all of their constituents. Unless `narrowed`, they have features beyond the study's."""
+    def kept(self, rows: Rows, classes: Sequence[str]) -> JetStream:
+        """The test jets, with all of their constituents."""
         kept = rows.kept[rows.selected]
 
         def pieces() -> Iterator[Jets]:
             start = 0
-            for jets in self._selected if narrowed else self._given.as_input(None):
+            for jets in self._selected:
                 yield only_classes(self._select(jets[kept[start : start + len(jets)]]), classes)
                 start += len(jets)
 
