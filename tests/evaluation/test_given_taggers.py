@@ -7,13 +7,15 @@ import pandas as pd
 import pytest
 import torch
 import uproot
-from given import TRAIN, context_of, run_stages
-from support import SHARED, flags, needs_shared, tiny, toy_jets
+from given import TRAIN, context_of, reader_inputs, run_reader, run_stages
+from support import SHARED, TINY, flags, needs_shared, tiny, toy_jets, with_tracks
 
 import jetsurf
 from jetsurf import Jets, JetsurfError, JetsurfWarning
 from jetsurf.cli.study_options import parse_taggers
+from jetsurf.evaluation.given_taggers import TaggerReader
 from jetsurf.jets import concatenate
+from jetsurf.jets.features import FEATURE_SETS
 from jetsurf.models.scorer import FunctionScorer
 from jetsurf.pipeline.graph import Lazy
 from jetsurf.studies.request import parse_request
@@ -141,6 +143,23 @@ BOTH = np.concatenate([hardness(QCD), hardness(TOP)])
 def test_scores_that_do_not_follow_their_jets_are_refused(folder, tagger, message):
     with pytest.raises(JetsurfError, match=f"tagger mine: .*{message}"):
         scores_of(folder, tagger)
+
+
+def test_what_a_tagger_sees_is_held_against_the_features_of_the_study(tmp_path):
+    test = with_tracks(MIXED).with_weight(np.arange(len(MIXED)))
+    model = jetsurf.train("tagger", test[:300], features="full", **TINY["tagger"] | {"steps": 2})
+    unseen = {"kin": ["particle types", "impact parameters"], "kinpid": ["impact parameters"], "full": []}
+    for name, more in unseen.items():
+        reader = TaggerReader(*reader_inputs(test, name), cap=6, features=FEATURE_SETS[name])
+        function = reader.read("function", lambda jets: hardness(jets) + jets.features["d0err"].max(axis=1)).value
+        assert function.may_see_more == reader.read("array", hardness(test)).value.may_see_more == more
+        found = run_reader(reader, model, tmp_path)
+        assert found.sees_more == more
+        np.testing.assert_allclose(found.scores[0], model.score(test["top"], "top", "qcd"), atol=1e-4)
+    np.testing.assert_array_equal(reader.rows.by_role(reader.rows.weight)[0], test["top"].weight)
+    further = test.replace(features=test.features | {"hits": test.pt})
+    reader = TaggerReader(*reader_inputs(further, "full"), cap=6, features=FEATURE_SETS["full"])
+    assert reader.read("array", hardness(test)).value.may_see_more == ["other columns (hits)"]
 
 
 def test_a_function_may_give_tensors_and_is_told_apart_from_what_sees_more(trained, model_folder, tmp_path):

@@ -8,7 +8,7 @@ import awkward as ak
 import numpy as np
 import pytest
 import torch
-from given import context_of, run_stages
+from given import context_of, reader_inputs, run_reader, run_stages
 from support import randomise, toy_jets
 
 import jetsurf
@@ -147,6 +147,10 @@ def test_a_particle_transformer_with_impact_parameters(table, tmp_path):
     exported = export(tmp_path, table, "ParT", [*KINEMATICS, "part_d0"])
     found = assert_weavers_scores(exported, tmp_path / "test.parquet", tmp_path)
     assert found.sees_more == ["the jet's η", "impact parameters"]
+    jets = jetsurf.read(tmp_path / "test.parquet").replace(per_jet={"eta": table["jet_eta"].to_numpy()})
+    assert_weavers_scores(exported, jets, tmp_path)
+    reader = TaggerReader(*reader_inputs(jets), cap=LENGTH, features=("d0val",))
+    assert run_reader(reader, exported.model, tmp_path).sees_more == ["the jet's pT before the cap", "the jet's η"]
     ak.to_parquet(ak.without_field(table, "part_d0val"), tmp_path / "plain.parquet")
     with pytest.raises(JetsurfError, match=r"takes part_d0, which plain.parquet cannot give; add .* part_d0val"):
         context_of(tmp_path / "plain.parquet", {"mine": exported.model})

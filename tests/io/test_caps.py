@@ -83,7 +83,7 @@ def test_a_cut_class_at_the_end_of_a_file_caps_its_first_piece(labelled):
     columns = {name: ak.concatenate([whole[name], cut[name]]) for name in whole}
     columns |= {"label": np.repeat([0, 1], [CHUNK + 50, 900])} if labelled else {}
     with pytest.warns(JetsurfWarning, match="pile up at 30"):
-        held, read_twice = list(Decoder(columns)), list(Decoder(columns, held_bytes=0))
+        held, read_twice = list(Decoder(columns).pieces()), list(Decoder(columns, held_bytes=0).pieces())
     assert [piece.cap for piece in held + read_twice] == [30] * 4
     assert [piece.ids.tolist() for piece in held] == [piece.ids.tolist() for piece in read_twice]
 

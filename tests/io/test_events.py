@@ -7,44 +7,12 @@ import uproot
 import vector
 from hypothesis import given
 from hypothesis import strategies as st
+from mock_files import ABSOLUTE, AXIS, JETS, PER_EVENT, nested, per_event, pfnano
 from support import SHARED, needs_shared, toy_jets
 
 import jetsurf
 from jetsurf import JetsurfError
 from jetsurf.io.copies import find_copies
-
-JETS = toy_jets(60)
-PER_EVENT = [0, 3, 1, 2] * 10
-AXIS = dict(zip(("eta", "phi"), np.random.default_rng(0).uniform(-2, 2, (2, 60)), strict=True))
-ABSOLUTE = {"pt": JETS.pt, "eta": JETS.deta + AXIS["eta"][:, None], "phi": JETS.dphi + AXIS["phi"][:, None]}
-
-
-def nested(values):
-    return ak.unflatten(ak.unflatten(values[JETS.mask], JETS.multiplicity), PER_EVENT)
-
-
-def per_event(values):
-    return ak.flatten(nested(values), axis=2)
-
-
-def shuffled(like, rng):
-    """An order for each event's entries."""
-    return ak.argsort(ak.unflatten(rng.random(ak.count(like)), ak.num(like)))
-
-
-def pfnano(seed=0, jets="FatJet", weight=0.5):
-    rng = np.random.default_rng(seed)
-    owner = per_event(
-        np.broadcast_to(ak.to_numpy(ak.flatten(ak.local_index(nested(JETS.pt), 1)))[:, None], JETS.pt.shape)
-    )
-    stored, listed = shuffled(owner, rng), shuffled(owner, rng)
-    candidates = ABSOLUTE | {"pt": 2 * JETS.pt, "puppiWeight": np.broadcast_to(weight, JETS.pt.shape)}
-    return {
-        **{f"PFCands_{name}": per_event(x)[stored] for name, x in candidates.items()},
-        **{f"{jets}_{name}": ak.unflatten(x, PER_EVENT) for name, x in (AXIS | {"flavour": JETS.label}).items()},
-        f"{jets}PFCands_jetIdx": owner[listed],
-        f"{jets}PFCands_pFCandsIdx": ak.argsort(stored)[listed],
-    }
 
 
 def assert_jets(jets, factor=1):
@@ -90,7 +58,6 @@ def test_jets_that_hold_candidates_of_weight_zero_are_no_puppi_jets():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"genWeight": np.arange(40.0)}, "event weights in 'genWeight' differ"),
         ({"FatJetPFCands_jetIdx": pfnano()["FatJetPFCands_jetIdx"] + 1}, "jetIdx points outside"),
         ({"FatJetPFCands_pFCandsIdx": pfnano()["FatJetPFCands_pFCandsIdx"] - 1}, "pFCandsIdx points outside"),
         ({"PFCands_eta": pfnano()["PFCands_eta"][:, 1:]}, "PFCands_eta does not have an entry for each"),

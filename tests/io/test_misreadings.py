@@ -59,40 +59,6 @@ def test_the_census_has_each_median_and_allows_different_spectra():
         assert census.scales[name] == pytest.approx([np.median(jets.pt.sum(axis=1))], rel=0.06)
 
 
-@pytest.mark.parametrize("name", ["weight", "weights", "genWeight", "EventInfo_mcEventWeight", "w", "wgt", "weight_mc"])
-def test_event_weights_are_not_dropped_unasked(name):
-    weighted = COLUMNS | {name: np.linspace(1, 2, 400)}
-    with pytest.raises(JetsurfError, match=f"event weights in '{name}' differ"):
-        jetsurf.read(weighted)
-    with pytest.raises(JetsurfError, match=r"in MeV.*event weights"):
-        jetsurf.read(weighted | {"pt": 1000 * JETS.pt})
-    assert len(jetsurf.read(weighted, columns={"weight": "none"})) == 400
-    assert len(jetsurf.read(COLUMNS | {name: np.full(400, 0.3)})) == len(jetsurf.read(COLUMNS | {name: JETS.pt})) == 400
-
-
-def test_each_class_may_have_one_weight_in_all_of_its_files(tmp_path):
-    for name, weight in {"low": 0.3, "same": np.float32(0.3), "high": 3e-9, "highest": 1e-9}.items():
-        np.savez(tmp_path / name, pt=JETS.pt, deta=JETS.deta, dphi=JETS.dphi, weight=np.full(400, weight))
-
-    def read(*files, **options):
-        return jetsurf.read([f"{name}={tmp_path / file}.npz" for name, file in files], **options)
-
-    for slices in (("low", "high"), ("high", "highest")):
-        with pytest.raises(JetsurfError, match="event weights in 'weight' differ among the qcd jets"):
-            read(*(("qcd", file) for file in slices))
-    with pytest.raises(JetsurfError, match="differ among the unlabelled jets"):
-        _ = jetsurf.stream(tmp_path).census
-    with pytest.raises(JetsurfError, match="differ among the higgs jets"):
-        read(("Hbb", "low"), ("Hcc", "high"), classes={"higgs": "Hbb+Hcc"})
-    assert len(read(("qcd", "low"), ("qcd", "high"), columns={"weight": None})) == 800
-    assert len(read(("qcd", "low"), ("qcd", "high"), ("top", "low"), classes="top")) == 400
-    jets = read(("qcd", "low"), ("qcd", "same"), ("top", "high"))
-    assert (jets.counts, jets.per_jet) == ({"qcd": 800, "top": 400}, {})
-    labelled = COLUMNS | {"label": JETS.label}
-    weighted = jetsurf.stream(labelled | {"weight": 1.0 + JETS.label})
-    assert weighted.census.fingerprint == jetsurf.stream(labelled).census.fingerprint
-
-
 def test_features_may_come_before_slots_where_the_order_in_pt_shows_it():
     array, columns = np.stack(JETS.with_slots(20).columns, axis=1), {"pt": 0, "deta": 1, "dphi": 2}
     np.testing.assert_array_equal(jetsurf.read(array, columns=columns).ids, JETS.ids)

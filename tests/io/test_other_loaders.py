@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support import toy_jets, with_tracks
 
 import jetsurf
 
@@ -54,6 +55,40 @@ def test_weaver_loads_our_jets(exported, tmp_path, ending):
     np.testing.assert_array_equal(points, np.stack([jets.deta, jets.dphi], axis=1))
     np.testing.assert_allclose(np.hypot(vectors[:, 0], vectors[:, 1]), jets.pt, rtol=1e-6)
     assert [label["_label_"] for label in labels] == [0] * 50 + [8] * 50
+
+
+def test_weaver_loads_features_and_weights(tmp_path):
+    from weaver.utils.dataset import SimpleIterDataset
+
+    jets = with_tracks(toy_jets(40, slots=8)).with_weight(np.arange(40)).with_slots(8)
+    jets.write(tmp_path / "jets.root")
+    tracks = ", ".join(f"[part_{name}, null]" for name in jets.features)
+    config = WEAVER_CONFIG.replace("inputs:", f"inputs:\n  tracks: {{length: 8, vars: [{tracks}]}}")
+    (tmp_path / "data.yaml").write_text(config.replace("jet_nparticles", "jet_weight"))
+    files = {"_": [str(tmp_path / "jets.root")]}
+    loader = SimpleIterDataset(
+        files, str(tmp_path / "data.yaml"), for_training=False, fetch_by_files=True, fetch_step=1, async_load=False
+    )
+    inputs, _, observers = zip(*loader, strict=True)
+    np.testing.assert_array_equal([jet["tracks"] for jet in inputs], np.stack(list(jets.features.values()), axis=1))
+    assert [jet["jet_weight"] for jet in observers] == list(range(40))
+
+
+def test_omnilearned_loads_features(tmp_path):
+    from omnilearned.dataloader import load_data
+
+    jets = with_tracks(toy_jets(100))
+    jets.write(tmp_path / "custom" / "train" / "jets.h5")
+    options = {"distributed": False, "num_workers": 0, "shuffle": False, "use_pid": True, "use_add": True}
+    (batch,) = load_data("custom", str(tmp_path), batch=100, **options)
+    own = jets.features
+    expected = np.stack([np.tanh(own["d0val"]), own["d0err"], np.tanh(own["dzval"]), own["dzerr"]], axis=2)
+    np.testing.assert_array_equal(batch["add_info"], expected)
+    assert batch["X"].shape[2] == 4
+    ids = np.array([-211, -13, -11, 0, 11, 13, 22, 130, 211])[batch["pid"]]
+    leptons = -own["charge"] * (11 * own["isElectron"] + 13 * own["isMuon"])
+    others = 211 * own["charge"] * own["isChargedHadron"] + 130 * own["isNeutralHadron"] + 22 * own["isPhoton"]
+    np.testing.assert_array_equal(ids * jets.mask, leptons + others)
 
 
 def test_omnilearned_loads_our_jets(exported, tmp_path):

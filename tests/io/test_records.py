@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import uproot
 import vector
+from mock_files import FORMS, lists, records, save_hdf5, stored
 from support import SHARED, needs_shared, toy_jets
 
 import jetsurf
@@ -21,45 +22,11 @@ ABSOLUTE = {"pt": JETS.pt, "eta": JETS.deta + AXIS["eta"][:, None], "phi": JETS.
 MOMENTA = vector.array(ABSOLUTE | {"mass": 0 * JETS.pt})
 
 
-def lists(values):
-    return ak.unflatten(values[JETS.mask], JETS.multiplicity)
-
-
-def records(**fields):
-    return np.rec.fromarrays(fields.values(), names=list(fields))
-
-
-def save_hdf5(path, datasets):
-    with h5py.File(path, "w") as file:
-        file.update(datasets)
-    return path
-
-
 def assert_close(jets, classes=None, expected=JETS, tolerance=1e-5):
     for found, wanted in zip(jets.columns, expected.columns, strict=True):
         np.testing.assert_allclose(found, wanted, rtol=tolerance, atol=tolerance)
     if classes:
         assert np.array(jets.classes)[jets.label].tolist() == np.array(list(classes))[JETS.label].tolist()
-
-
-FORMS = ["dict", "awkward", "parquet", "plain parquet", "RNTuple", "npz", "HDF5", "HDF5 groups"]
-
-
-def stored(form, path, fields):
-    """`fields` as the record `pf`, beside a label."""
-    nested = ak.Array({"pf": ak.zip({name: lists(x) for name, x in fields.items()}), "label": JETS.label})
-    if "parquet" in form:
-        ak.to_parquet(nested, path, extensionarray=form == "parquet", row_group_size=25)
-    elif form == "RNTuple":
-        with uproot.recreate(path) as file:
-            file.mkrntuple("jets", nested)
-    elif form == "npz":
-        with path.open("wb") as file:
-            np.savez(file, pf=records(**fields), label=JETS.label)
-    elif "HDF5" in form:
-        inner = {f"pf/{name}": x for name, x in fields.items()} if "groups" in form else {"pf": records(**fields)}
-        save_hdf5(path, inner | {"label": JETS.label})
-    return {"dict": {"pf": fields, "label": JETS.label}, "awkward": nested}.get(form, path)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -148,8 +115,7 @@ def test_atlas_top_tagging(tmp_path, command, per_gev):
     described = f"ATLAS top tagging, HDF5{', in MeV' * (per_gev > 1)}\ncolumns left out: fjet_clus_E\n"
     assert described in command("inspect", path)
     save_hdf5(path, datasets | {"training_weights": AXIS["eta"] + 3})
-    with pytest.raises(JetsurfError, match="event weights in 'training_weights' differ"):
-        jetsurf.read(path)
+    np.testing.assert_array_equal(jetsurf.read(path).weight, AXIS["eta"] + 3)
 
 
 def test_atlas_structured_files(tmp_path):

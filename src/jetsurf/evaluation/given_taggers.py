@@ -13,6 +13,7 @@ import torch
 from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.files import PathLike, as_path, digest
+from jetsurf.base.pairs import ScorePair
 from jetsurf.base.settings import check_names
 from jetsurf.evaluation.onnx_tagger import OnnxTagger
 from jetsurf.evaluation.score_matching import match_scores
@@ -24,6 +25,7 @@ from jetsurf.io.weaver_variables import take_the_whole_jet
 from jetsurf.jets import Jets
 from jetsurf.jets.classes import choose_pair
 from jetsurf.models.loading import load
+from jetsurf.models.model import Model
 from jetsurf.models.registry import truth_by_name
 from jetsurf.models.scorer import Scorer
 from jetsurf.models.storage import DESCRIPTION
@@ -122,7 +124,8 @@ class TaggerReader:
         return [f"constituents beyond the leading {self.cap}"] * bool(sees_further)
 
     def _check_direction(self, scores: Pair, remedy: str) -> None:
-        auc = Curve(scores).auc_estimate()
+        weight = self.rows.weight
+        auc = Curve(ScorePair(scores, None if weight is None else self.rows.by_role(weight))).auc_estimate()
         if auc.value + _CLEAR_PULL * auc.error < 0.5:
             signal, background = self.stages.pair
             raise JetsurfError(
@@ -135,11 +138,12 @@ class TaggerReader:
 
     def _model(self, name: str, model: Scorer, on_device: Callable[[], Scorer]) -> Lazy[GivenScores]:
         choose_pair(model.classes, *self.stages.pair)
-        further = [feature for feature in model.features if feature not in self.features]
+        features = model.features if isinstance(model, Model) else ()
+        further = [feature for feature in features if feature not in self.features]
         source, sees_more = f"a {model.kind} model", self._beyond_the_cap(model.cap) + features_in_words(further)
         whole = self.whole
         if further:
-            wider = self._with_features(model.features)
+            wider = self._with_features(features)
             whole = Sample(wider, digest(whole.key, self.stages.processes.census(wider).fingerprint))
         scorer, jets = Lazy(f"given tagger {name}", on_device), Lazy("uncut test jets", lambda: whole)
         scored = self.stages.score(scorer, jets)

@@ -39,6 +39,15 @@ def _effective(sums: np.ndarray) -> np.ndarray:
     return np.divide(total**2, squares, out=np.zeros_like(total), where=total > 0)
 
 
+def _fewest_per_range(sums: np.ndarray) -> tuple[float, float]:
+    """The effective jets n of the smallest class, and those that a range needs.
+
+    With √n / 2 ranges, both the noise of the factors and the mismatch within a range vanish as n grows.
+    """
+    count = _effective(sums.sum(axis=2)).min()
+    return count, max(_FEWEST_JETS, 2 * np.sqrt(count))
+
+
 def _common_support(sums: np.ndarray, largest_share: float) -> np.ndarray:
     """The fine bins within every class's range, but for gaps in one class that hold much of another."""
     support = np.ones(_BINS, bool)
@@ -83,10 +92,9 @@ class PtFlattening:
         cap = lowest_cap(*caps)
         if len(caps) > 1:
             sums, _ = _histograms(jets, classes, cap)
-        # With √n / 2 ranges, both the noise of the factors and the mismatch within a range vanish as n grows.
-        count = _effective(sums.sum(axis=2)).min()
-        fewest = max(_FEWEST_JETS, 2 * np.sqrt(count))
+        count, fewest = _fewest_per_range(sums)
         support = _common_support(sums, fewest / count) if count >= fewest else np.zeros(_BINS, bool)
+        _, fewest = _fewest_per_range(sums * support)
         if len(edges := _edges(sums * support, fewest)) < 2:
             raise JetsurfError(
                 f"the pT spectra of {' and '.join(classes)} cannot be matched: "
