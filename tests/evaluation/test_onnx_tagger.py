@@ -148,7 +148,10 @@ def test_a_particle_transformer_with_impact_parameters(table, tmp_path):
     found = assert_weavers_scores(exported, tmp_path / "test.parquet", tmp_path)
     assert found.sees_more == ["the jet's η", "impact parameters"]
     jets = jetsurf.read(tmp_path / "test.parquet").replace(per_jet={"eta": table["jet_eta"].to_numpy()})
-    assert_weavers_scores(exported, jets, tmp_path)
+    for sign in (1, -1):  # on one store, whose key must cover a feature that the study does not use
+        test = jets.replace(features={"d0val": sign * jets.features["d0val"]})
+        scores = run_stages(context_of(test, {"mine": exported.model}), tmp_path / "study")["mine"].scores
+        assert np.allclose(scores[0], exported.scores[0], atol=3e-3) == (sign == 1)
     reader = TaggerReader(*reader_inputs(jets), cap=LENGTH, features=("d0val",))
     assert run_reader(reader, exported.model, tmp_path).sees_more == ["the jet's pT before the cap", "the jet's η"]
     ak.to_parquet(ak.without_field(table, "part_d0val"), tmp_path / "plain.parquet")
