@@ -27,14 +27,15 @@ from jetsurf.nets.memory import inference_batch
 BLOCK = 4096
 
 Sampled = tuple[Jets, np.ndarray | None]  # jets, and their ln p if the sampler gathered it
-Drawn = tuple[tuple[np.ndarray, ...], np.ndarray | None]  # the same, with padded (pT, Δη, Δφ)
+Drawn = tuple[tuple[np.ndarray, ...], np.ndarray | None]  # the same, with padded (pT, Δη, Δφ) and any features
 
 
 class Density(Model):
     """A density over jets, which scores by its likelihood ratio.
 
     `log_prob` is in nats, for the leading `cap` constituents as a list in random order, in the coordinates
-    (ln pT/GeV, Δη, Δφ), times the probability of their number.
+    (ln pT/GeV, Δη, Δφ), times the probability of their number. With `features`, it is also the probability of
+    each charge, type and atom, and the density of each other value.
 
     A kind of density defines `sample_batch` and `log_prob_batch`. One that makes a fixed number of random choices
     per constituent, as a model of tokens does, may instead set `uniforms_per_constituent` and define `draw` and
@@ -73,9 +74,25 @@ class Density(Model):
         """ln p of the jets that such choices give."""
         raise NotImplementedError(f"{self.kind} needs `log_prob_batch` or `evaluate`")
 
-    def jets_from(self, pt: np.ndarray, deta: np.ndarray, dphi: np.ndarray) -> Jets:
-        """A sampler's padded columns as jets, whose cap and unit need no guessing."""
-        return Jets(pt, deta, dphi, cap=self.cap, unit="GeV")
+    def jets_from(self, pt: np.ndarray, deta: np.ndarray, dphi: np.ndarray, *features: np.ndarray) -> Jets:
+        """A sampler's padded columns as jets, whose cap and unit need no guessing. Its `features` come last."""
+        named = dict(zip(self.settings.features, features, strict=True))
+        return Jets(pt, deta, dphi, cap=self.cap, unit="GeV", features=named)
+
+    def atoms(self) -> dict[str, list[float]]:
+        """For each feature but charge and type, the values at which `log_prob` holds a probability and no density."""
+        return {}
+
+    def check_comparable(self, other: "Density") -> None:
+        """Refuse a density whose `log_prob` is in another measure than this one's."""
+        mine, theirs = (
+            {"cap": each.cap, "features": each.settings.features, "discrete values": each.atoms()}
+            for each in (self, other)
+        )
+        if differences := [name for name in mine if mine[name] != theirs[name]]:
+            raise JetsurfError(
+                f"the ln p of {self.kind} and {other.kind} cannot be compared: they differ in {differences[0]}"
+            )
 
     def sampling_batch(self) -> int:
         return self.scoring_batch()
@@ -160,6 +177,8 @@ class Density(Model):
             jets, log_prob = _joined([sample_rows(*rows) for rows in pairwise([*range(0, count, size), count])])
         if len(jets) != count or jets.multiplicity.max() > self.cap:
             raise JetsurfError(f"the sampler of {self.kind} must give {count} jets of at most {self.cap} constituents")
+        if not set(self.settings.features) <= set(jets.features):
+            raise JetsurfError(f"the sampler of {self.kind} must give the features {', '.join(self.settings.features)}")
         jets = jets.replace(label=np.zeros_like(jets.label), classes=(self.classes[label],), cap=self.cap)
         return jets.replace(origins=frozenset()), log_prob
 

@@ -52,6 +52,9 @@ class Refined(Density):
         settings = cls.Settings(cap=base.cap, features=base.settings.features)
         return cls(settings, base.classes, statistics, base=base, refiner=refiner).eval()
 
+    def atoms(self) -> dict[str, list[float]]:
+        return self.base.atoms()
+
     def kept_share(self, label: int) -> float:
         """Z / M, of the base's draws."""
         return math.exp(self.statistics["log_z"][label] - self.statistics["log_ceiling"][label])

@@ -39,6 +39,22 @@ class Weibulls:
 
 
 @dataclass(frozen=True)
+class Gaussians:
+    logits: Tensor
+    centre: Tensor
+    width: Tensor
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        terms = self.logits.log_softmax(dim=-1) - ((value[..., None] - self.centre) / self.width).square() / 2
+        return log_sum_exp(terms - self.width.log()) - math.log(2 * math.pi) / 2
+
+    def sample(self, uniform: Tensor) -> Tensor:
+        chosen = choose(self.logits, uniform[..., 0])
+        centre, width = (_of(x, self.logits, chosen) for x in (self.centre, self.width))
+        return centre + width * torch.special.ndtri(uniform[..., 1].clamp_min(2.0**-54))
+
+
+@dataclass(frozen=True)
 class Students:
     """Kernels a / (π s²) (1 + r² / s²)^-(a + 1) in the plane, on two last axes. `aspect` stretches x against y."""
 

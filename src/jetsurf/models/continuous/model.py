@@ -11,10 +11,12 @@ from scipy.special import gammaln, logsumexp
 from torch import Tensor
 
 from jetsurf.jets import Jets
-from jetsurf.jets.reflections import MIRRORS, is_symmetric
+from jetsurf.jets.reflections import MIRRORS, ODD, symmetries
 from jetsurf.models.continuous.angle_space import RadialStretch, fit_knots, unbound
+from jetsurf.models.continuous.feature_survey import check_species, survey_features
 from jetsurf.models.continuous.history import History
-from jetsurf.models.continuous.next_constituent import UNIFORMS, NextConstituent
+from jetsurf.models.continuous.next_constituent import NextConstituent
+from jetsurf.models.continuous.next_features import NextFeatures
 from jetsurf.models.density import Density, Drawn
 from jetsurf.models.model import Batch
 from jetsurf.models.multiplicities import Multiplicities
@@ -27,6 +29,8 @@ from jetsurf.nets.transformer import CACHE_GROWTH, CausalTransformer
 
 _SURVEYED_PAIRS = 2**22
 _SAMPLER_FLOATS_PER_SLOT = 50  # its random numbers, the jet and the kernels' keys
+_SAMPLER_FLOATS_PER_FEATURE = 12
+_SCORING_COST_OF_FEATURES = 2  # a factor, in memory
 
 
 class ContinuousSettings(TransformerSettings):
@@ -37,12 +41,11 @@ class ContinuousSettings(TransformerSettings):
 class Continuous(Density, Trainable):
     """ln p = ln P(N | class) + Σ ln p(constituent | the harder ones, N, class) - ln N!.
 
-    A `mirrored` model is the even mixture of that density's four mirror images, whose errors partly cancel.
+    A `mirrored` model is the even mixture of that density's mirror images, whose errors partly cancel.
     """
 
     kind = "continuous"
-    static_shapes = trims_padding = True
-    uniforms_per_constituent = UNIFORMS + 2  # the last two choose the mirror image and the count
+    static_shapes = trims_padding = takes_features = True
     Settings = ContinuousSettings
     settings: ContinuousSettings
     adjustable = ("mirrored",)
@@ -79,7 +82,11 @@ class Continuous(Density, Trainable):
     def __init__(self, settings: ContinuousSettings, classes: Sequence[str], statistics: dict[str, Any]) -> None:
         super().__init__(settings, classes, statistics)
         self.multiplicities = Multiplicities(statistics["multiplicities"])
-        self.mirrors = MIRRORS if settings.mirrored and statistics["symmetric"] else MIRRORS[:1]
+        symmetric = settings.mirrored and statistics["symmetric"]
+        self.mirrors = np.array(statistics.get("mirrors", MIRRORS)) if symmetric else MIRRORS[:1]
+        further = None
+        if settings.features:
+            further = NextFeatures(settings.features, statistics["choices"], len(classes), settings.width)
         size = settings.layers, settings.width, settings.heads, settings.feedforward, settings.dropout
         self.network = NextConstituent(
             len(classes),
@@ -89,7 +96,9 @@ class Continuous(Density, Trainable):
             statistics["leading_pt"],
             statistics["radius"],
             settings.resolution,
+            further,
         )
+        self.uniforms_per_constituent = self.network.uniforms + 2  # the last two choose the mirror image and the count
 
     @classmethod
     def measure(cls, settings: ContinuousSettings, survey: Survey) -> dict[str, Any]:
@@ -99,14 +108,16 @@ class Continuous(Density, Trainable):
         present, previous = points[:, 0] > 0, torch.nn.functional.pad(points[..., :-1], (1, 0))
         history = History(points, present.sum(dim=1), settings.cap, settings.resolution)
         features = history.extend(previous).features[present].double()
+        mirrors = symmetries(jets, names := settings.features)
+        further = {"mirrors": mirrors.tolist(), "choices": survey_features(jets, names)} if names else {}
         return {
             "knots": fit_knots(radii),
             "spread": [features.mean(dim=0).tolist(), features.std(dim=0).clamp_min(0.05).tolist()],
             "leading_pt": median_leading_pt(jets),
             "radius": max(float(np.quantile(radii, 0.997)), 0.01),
             "multiplicities": survey.multiplicities[:, 1:].tolist(),
-            "symmetric": is_symmetric(jets),
-        }
+            "symmetric": len(mirrors) > 1,
+        } | further
 
     @classmethod
     def rough_size(cls, settings: ContinuousSettings, classes: int) -> int:
@@ -115,12 +126,19 @@ class Continuous(Density, Trainable):
     def estimate_leading_pt(self) -> float:
         return self.statistics["leading_pt"]
 
+    def atoms(self) -> dict[str, list[float]]:
+        return {each["names"][0]: each["atoms"] for each in self.statistics.get("choices", ()) if "atoms" in each}
+
+    def _points(self, jets: Jets) -> np.ndarray:
+        check_species(jets, self.features)
+        return np.stack(jets.columns_with(self.features), axis=1)
+
     def _log_prob_of_count(self, label: int | np.ndarray, count: np.ndarray) -> np.ndarray:
         return self.multiplicities.log_prob(label, count) - gammaln(count + 1)
 
     def encode(self, jets: Jets, rng: np.random.Generator) -> Batch:
         of_count = self._log_prob_of_count(jets.label, jets.multiplicity)
-        values = {"points": np.stack(jets.columns, axis=1), "label": jets.label, "of_count": of_count}
+        values = {"points": self._points(jets), "label": jets.label, "of_count": of_count}
         return {name: self.tensor(value) for name, value in values.items()}
 
     def loss(self, batch: Batch) -> Tensor:
@@ -129,14 +147,15 @@ class Continuous(Density, Trainable):
     def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
         counts = self.multiplicities.draw(label, uniform[:, 0, -1])
         order, labels = np.argsort(-counts, kind="stable"), self.tensor(np.full(len(counts), label))
-        chances = torch.from_numpy(uniform).to(self.device)[self.tensor(order), :, :UNIFORMS]
+        chances = torch.from_numpy(uniform).to(self.device)[self.tensor(order), :, : self.network.uniforms]
         drawn, back = self.network.sample(chances, labels, counts[order], with_log_prob), self.tensor(np.argsort(order))
         points, gathered = (values.numpy() for values in to_host(*(values[back] for values in drawn)))
         log_prob = (
             self._mixed_with_images(self.jets_from(*points.swapaxes(0, 1)), label, gathered) if with_log_prob else None
         )
         signs = self.mirrors[(uniform[:, 0, -2] * len(self.mirrors)).astype(int)].astype(points.dtype)
-        return (points[:, 0], points[:, 1] * signs[:, :1], points[:, 2] * signs[:, 1:]), log_prob
+        axes = [None, 0, 1, *map(ODD.get, self.features)]
+        return tuple(points[:, k] * (1 if axis is None else signs[:, [axis]]) for k, axis in enumerate(axes)), log_prob
 
     def _mixed_with_images(self, jets: Jets, label: int, gathered: np.ndarray) -> np.ndarray:
         """ln p, given the network's sums for the first of the mirror images."""
@@ -148,7 +167,7 @@ class Continuous(Density, Trainable):
 
     def _sums(self, jets: Jets, labels: Sequence[int], mirrors: np.ndarray) -> Tensor:
         """Of the network's terms, (mirrors, labels, jets)."""
-        points = self.tensor(np.stack(jets.columns, axis=1))
+        points = self.tensor(self._points(jets))
         of_jets = [torch.full((len(jets),), label, device=points.device) for label in labels]
         terms = torch.stack(list(self.network.log_probs(points, of_jets, self.cap, mirrors.tolist())))
         return terms.sum(dim=2, dtype=torch.float64).unflatten(0, (len(mirrors), len(labels)))
@@ -165,7 +184,9 @@ class Continuous(Density, Trainable):
         going_on = self.multiplicities.chance[:, ::-1].cumsum(axis=1)[:, ::-1]
         positions = math.ceil((going_on * (np.arange(self.cap) + CACHE_GROWTH))[:, ::CACHE_GROWTH].max())
         cache = 2 * self.settings.layers * self.settings.width * positions
-        return batch_size(self.device, cache + _SAMPLER_FLOATS_PER_SLOT * self.cap, 2**25, copies=2)
+        per_slot = _SAMPLER_FLOATS_PER_SLOT + _SAMPLER_FLOATS_PER_FEATURE * len(self.features)
+        return batch_size(self.device, cache + per_slot * self.cap, 2**25, copies=2)
 
     def scoring_batch(self) -> int:
-        return batch_size(self.device, self.cap * max(self.settings.feedforward, self.settings.heads * self.cap))
+        floats = self.cap * max(self.settings.feedforward, self.settings.heads * self.cap)
+        return batch_size(self.device, floats * (_SCORING_COST_OF_FEATURES if self.features else 1))

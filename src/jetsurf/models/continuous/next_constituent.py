@@ -1,4 +1,4 @@
-"""A causal transformer that gives the next constituent's distribution: its pT, and then its direction."""
+"""A causal transformer that gives the next constituent's distribution: its pT, its direction, and any features."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from jetsurf.models.continuous.angle_space import RadialStretch, from_plane, to_
 from jetsurf.models.continuous.heads import CentredHead, FallHead, FreeHead, RidgeHead, tail_exponents
 from jetsurf.models.continuous.history import FALL_FLOOR, FEATURES, History, View, eta_and_phi
 from jetsurf.models.continuous.mixtures import Ridges, Students, Weibulls, choose
+from jetsurf.models.continuous.next_features import NextFeatures, shifted
 from jetsurf.nets.hardware import to_device
 from jetsurf.nets.kernels import Linear, log_sum_exp, product_dtype
 from jetsurf.nets.transformer import CACHE_GROWTH, CausalTransformer
@@ -68,7 +69,7 @@ class GivenPt:
 
 
 class NextConstituent(nn.Module):
-    """p(constituent | the harder ones) = p(fall in ln pT) p(direction | pT). The heads' layers are all here."""
+    """p(constituent | the harder ones) = p(fall in ln pT) p(direction | pT) p(features | both)."""
 
     spread: Tensor  # the mean and the standard deviation of each feature
 
@@ -81,6 +82,7 @@ class NextConstituent(nn.Module):
         leading_pt: float,
         radius: float,
         resolution: float,
+        further: NextFeatures | None,
     ) -> None:
         super().__init__()
         width = len(trunk.norm.weight)
@@ -102,10 +104,15 @@ class NextConstituent(nn.Module):
         free_bias, *_, variance_query_bias = self.direction_out.bias.data.split(self.sizes)
         self.free_head.start_apart(free_bias)
         self.centred_head.start_apart(variance_query_bias)
+        self.further = further
+        self.uniforms = UNIFORMS + (further.uniforms if further else 0)
 
-    def _embedded(self, view: View) -> Tensor:
+    def _embedded(self, view: View, told: Tensor | None) -> Tensor:
+        """`told` is of the features of the constituent at each position."""
         mean, deviation = self.spread
-        return self.embed((view.features - mean) / deviation)
+        first, activation, second = self.embed
+        inner = first((view.features - mean) / deviation)
+        return second(activation(inner if told is None else inner + told))
 
     def _of_class(self, embedded: Tensor, label: Tensor) -> Tensor:
         return embedded + self.class_embedding(label)[:, None].to(embedded.dtype)
@@ -161,27 +168,38 @@ class NextConstituent(nn.Module):
         return torch.where(pt > 0, falls.log_prob(fall) + jacobian + direction.log_prob(eta, phi), 0)
 
     def log_prob(self, points: Tensor, label: Tensor, cap: int) -> Tensor:
-        """Per constituent of jets in pT order, (jets, 3, slots), given their number."""
+        """Per constituent of jets in pT order, (jets, 3 + features, slots), given their number."""
         return next(self.log_probs(points, [label], cap, [(1, 1)]))
 
     def log_probs(
         self, points: Tensor, labels: Sequence[Tensor], cap: int, mirrors: Sequence[Sequence[int]]
     ) -> Iterator[Tensor]:
         """`log_prob` of each mirror image, and within that under each of the `labels`. What they share is done once."""
+        points, values, further, told = points[:, :3], points[:, 3:], self.further, None
         pt, eta, phi = points.unbind(1)
         with torch.autocast(points.device.type, enabled=False):
             seen = History(points, (pt > 0).sum(dim=1), cap, self.resolution).extend(_previous(points))
         bias = self._attention_bias(seen)
         for eta_sign, phi_sign in mirrors:
             view, image = seen.mirrored(eta_sign, phi_sign), torch.stack([pt, eta_sign * eta, phi_sign * phi], dim=1)
-            embedded, given = self._embedded(view), self._given(view, torch.where(pt > 0, pt, 1), _previous(image))
+            if further:
+                choices = further.read(further.columns(values, (eta_sign, phi_sign)))
+                told = shifted(further.told(choices))
+            embedded = self._embedded(view, told)
+            given = self._given(view, torch.where(pt > 0, pt, 1), _previous(image))
+            if further:
+                messages = further.message(embedded)
+                place = further.place(image, _previous(image), _previous(values), messages, view.future)
             for label in labels:
                 hidden = self.trunk(self._of_class(embedded, label), bias)
                 direction = self._direction(hidden, view, given, self._keys(hidden))
-                yield self._terms(view, self._falls(hidden, view), direction, image)
+                terms = self._terms(view, self._falls(hidden, view), direction, image)
+                if further:
+                    terms = terms + torch.where(pt > 0, further.choose(hidden, label, place, choices)[0], 0)
+                yield terms
 
     def sample(self, uniform: Tensor, label: Tensor, count: np.ndarray, with_log_prob: bool) -> tuple[Tensor, Tensor]:
-        """Jets, (jets, 3, cap), and the sum of `log_prob` if asked. `uniform` is (jets, cap, UNIFORMS).
+        """Jets, (jets, 3 + features, cap), and the sum of `log_prob` if asked. `uniform` is (jets, cap, uniforms).
 
         `count` must not rise, so that the jets which go on are always the first. The host knows how many they are,
         and never waits for a GPU.
@@ -191,13 +209,18 @@ class NextConstituent(nn.Module):
         history = History(points, to_device(torch.tensor(count), points.device), cap, self.resolution)
         cache = self.trunk.new_cache(jets, CACHE_GROWTH)
         keys, latest = points.new_empty(jets, CentredHead.KEY_WIDTH, cap), points.new_zeros(jets, 3, 1)
+        further, told = self.further, None
+        # As in the history, position 0 is the axis.
+        values = points.new_zeros(jets, len(further.names) if further else 0, 1 + cap)
+        messages = points.new_empty(jets, cap, further.message_width if further else 0)
         for position in range(count[0]):
             rows, here = slice(int(np.count_nonzero(count > position))), slice(position, position + 1)
             history.keep(rows)
             cache.keep_first(rows.stop)
             view = history.extend(latest[rows])
-            for_fall, for_direction = uniform[rows, here].split([_FALL_UNIFORMS, _DIRECTION_UNIFORMS], dim=2)
-            x = self._of_class(self._embedded(view), label[rows])
+            for_fall, for_direction, for_features = uniform[rows, here].tensor_split([_FALL_UNIFORMS, UNIFORMS], dim=2)
+            embedded = self._embedded(view, None if told is None else told[rows])
+            x = self._of_class(embedded, label[rows])
             hidden = self.trunk.step(x[:, 0], cache, self._attention_bias(view))[:, None]
             keys[rows, :, here] = self._keys(hidden)
             falls = self._falls(hidden, view)
@@ -207,7 +230,16 @@ class NextConstituent(nn.Module):
             points[rows, :, here] = latest = torch.stack([pt, eta, phi], dim=1)
             if with_log_prob:
                 log_prob[rows] += self._terms(view, falls, direction, latest)[:, 0]
-        return points, log_prob
+            if further:
+                messages[rows, here], known = further.message(embedded), slice(here.stop)
+                place = further.place(
+                    latest, history.points, values[rows, :, known], messages[rows, known], view.future
+                )
+                terms, choices, columns = further.choose(hidden, label[rows], place, for_features)
+                values[rows, :, here.stop] = torch.cat([columns[name] for name in further.names], dim=1)
+                log_prob[rows] += terms[:, 0]
+                told = further.told(choices)
+        return torch.cat([points, values[..., 1:]], dim=1), log_prob
 
 
 def _previous(points: Tensor) -> Tensor:
