@@ -127,13 +127,17 @@ def score(
     device: o.Device = "auto",
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Score jets with a density's likelihood ratio or with a tagger."""
+    """Score jets with a density's likelihood ratio or with a tagger.
+
+    Without --signal and --background, a model of more than two classes writes a column for each class.
+    """
     import jetsurf
     from jetsurf.pipeline.scoring import score_to_file
     from jetsurf.pipeline.shards import Worker
 
     jets = jetsurf.stream(files, **o.reading_options(classes, columns, label, tree, unit))
     scorer = _load(model, device, changes, top_k)
+    jets = jets.as_input(scorer.settings.features)
     share = Worker.parse(worker, device)
     if score_to_file(scorer, jets, out, (signal, background), worker=share, overwrite=overwrite):
         say(f"{out} holds the scores.")

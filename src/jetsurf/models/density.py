@@ -194,8 +194,15 @@ class Density(Model):
         labels, density = [class_index(self.classes, name) for name in jet_classes], self.with_top_k(top_k)
         return per_jet(self, jets, lambda batch: density.log_probs_batch(batch, labels), -np.inf, (len(labels),))
 
-    def score(self, jets: Jets, signal: str, background: str, *, top_k: int | None = None) -> np.ndarray:
-        """Per jet, ln p(signal) - ln p(background). NaN for an empty jet."""
+    def score(
+        self, jets: Jets, signal: str | None = None, background: str | None = None, *, top_k: int | None = None
+    ) -> np.ndarray:
+        """Per jet, ln p(signal) - ln p(background). NaN for an empty jet.
+
+        Without either class, it has a column of ln p for each of `classes`.
+        """
+        if signal is None and background is None:
+            return self.log_probs(jets, self.classes, top_k=top_k).T
         of_signal, of_background = self.log_probs(jets, choose_pair(self.classes, signal, background), top_k=top_k)
         return log_ratio(of_signal, of_background, jets)
 

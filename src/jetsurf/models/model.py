@@ -94,6 +94,11 @@ class Model(nn.Module):
                 "set features to kin, or use continuous or a tagger"
             )
 
+    @classmethod
+    def takes_negative_weights(cls) -> bool:
+        """Whether its `loss` heeds the signs of event weights, and stays bounded with them."""
+        return False
+
     def check_features(self, columns: Collection[str]) -> None:
         """Refuse jets whose `columns` lack one of the model's."""
         if missing := [name for name in self.settings.features if name not in columns]:

@@ -27,7 +27,7 @@ def per_jet(model: Model, jets: Jets, compute: Compute, empty: float, shape: tup
             "it would take a cut jet for one that ends there. If they are whole, give `Jets` the model's `cap`"
         )
     model.check_features(jets.features)
-    jets = jets.leading(model.cap)
+    jets = jets.with_features(model.settings.features).leading(model.cap)
     if trained_leading_pt := model.typical_leading_pt():
         check_pt_scale(jets, trained_leading_pt)
     return in_batches(model, jets, compute, empty, shape)

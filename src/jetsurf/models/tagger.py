@@ -21,6 +21,7 @@ PARTICLE_FEATURES = 7
 JET_FEATURES = 6
 _LOG_PT = 2  # its place among the particle features
 _SURVEYED_JETS, _SURVEYED_PAIRS = 20_000, 2**24
+_LEAST_CHANCE = 0.003  # ε of the loss with negative event weights
 _STANDARDISED = ("particle", "jet")
 
 
@@ -133,13 +134,44 @@ class Tagger(Trainable):
         return features | inputs
 
     def encode(self, jets: Jets, rng: np.random.Generator) -> Batch:
-        return self.inputs(jets) | {"label": self.tensor(jets.label.astype(np.int64))}
+        signs = {} if jets.weight is None else {"sign": self.tensor(np.sign(jets.weight))}
+        return self.inputs(jets) | {"label": self.tensor(jets.label.astype(np.int64))} | signs
+
+    @classmethod
+    def takes_negative_weights(cls) -> bool:
+        return cls.encode is Tagger.encode and cls.loss is Tagger.loss
 
     def loss(self, batch: Batch) -> Tensor:
-        return torch.nn.functional.cross_entropy(self._logits_of(batch), batch["label"], reduction="sum")
+        """The cross entropy, which has no minimum if some event weights are negative. Each jet then has ± this:
 
-    def score(self, jets: Jets, signal: str, background: str) -> np.ndarray:
-        """Per jet, an estimate of ln p(signal) - ln p(background). NaN for an empty jet."""
+        -Σ_k ([k is the class] + ε) ln(p_k + ε),
+
+        which is bounded, and has its minimum at the same probabilities p.
+        """
+        logits = self._logits_of(batch)
+        if "sign" not in batch:
+            return torch.nn.functional.cross_entropy(logits, batch["label"], reduction="sum")
+        is_class = batch["label"][:, None] == torch.arange(len(self.classes), device=logits.device)
+        log_chance = (logits.to(batch["sign"].dtype).softmax(dim=1) + _LEAST_CHANCE).log()
+        return -(batch["sign"][:, None] * (is_class + _LEAST_CHANCE) * log_chance).sum()
+
+    def _all_classes(self, jets: Jets) -> np.ndarray:
+        """ln P(class | jet) - ln P(class), which is ln p(jet | class) but for a term that all classes share."""
+        counts = np.array(self.statistics["class_counts"])
+
+        def log_chances(batch: Jets) -> Tensor:
+            with self.rounding():
+                return self._logits_of(self.inputs(batch)).double().log_softmax(dim=1).T
+
+        return per_jet(self, jets, log_chances, np.nan, (len(counts),)).T - np.log(counts / counts.sum())
+
+    def score(self, jets: Jets, signal: str | None = None, background: str | None = None) -> np.ndarray:
+        """Per jet, an estimate of ln p(signal) - ln p(background). NaN for an empty jet.
+
+        Without either class, it has a column for each of `classes`, and the difference of two is their score.
+        """
+        if signal is None and background is None:
+            return self._all_classes(jets)
         first, second = map(self.classes.index, choose_pair(self.classes, signal, background))
         counts = self.statistics["class_counts"]
 

@@ -1,6 +1,7 @@
 """What the training loop needs of a model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -8,6 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from jetsurf.jets import Jets
+from jetsurf.jets.reflections import symmetries
 from jetsurf.models.model import Batch, Model
 
 
@@ -15,8 +17,13 @@ from jetsurf.models.model import Batch, Model
 class Survey:
     """What a model of jets may `measure` before the first step."""
 
-    sample: Jets
-    multiplicities: np.ndarray  # jets of the whole training set, (classes, cap + 1)
+    sample: Jets  # drawn by their event weights, if they have any
+    multiplicities: np.ndarray  # jets of the whole training set, (classes, cap + 1), weighted likewise
+    weighted: Jets | None = None  # the jets that the sample was then drawn from
+
+    def mirrors(self, features: Sequence[str]) -> np.ndarray:
+        """Those that are symmetries. A jet that was drawn twice is no more evidence than it was once."""
+        return symmetries(self.weighted or self.sample, features)
 
 
 class Trainable(Model, ABC):

@@ -14,7 +14,6 @@ from jetsurf.base.settings import whole_number
 from jetsurf.io.reading import stream
 from jetsurf.io.stream import JetStream, only_classes
 from jetsurf.jets import Jets, class_index
-from jetsurf.jets.extras import WEIGHT
 from jetsurf.models.density import Density
 from jetsurf.models.loading import load
 from jetsurf.models.model import Model
@@ -32,19 +31,15 @@ NORMALISING_DRAWS = 20_000  # per class; they give Z to about half a percent
 
 def _real_and_generated(base: Density, real: Sample, generated: Sample) -> Sample:
     """Each class of each side as a class of its own. Both sides have the same columns, and no others than the base."""
-    first = next(iter(real.jets))
-    base.check_features(first.features)
-    weighted = first.weight is not None
+    weighted = real.jets.has_weights()
 
     def pieces() -> Iterator[Jets]:
         for side, sample in enumerate((real, generated)):
             names = tuple(refiner_classes(label)[side] for label in range(len(base.classes)))
             for jets in sample.jets:
-                shared = {
-                    "features": {name: jets.features[name] for name in base.settings.features},
-                    "per_jet": {WEIGHT: np.ones(len(jets)) if jets.weight is None else jets.weight} if weighted else {},
-                }
-                yield jets.replace(label=jets.labels_in(base.classes), classes=names, origins=frozenset(), **shared)
+                weight = np.ones(len(jets)) if weighted and jets.weight is None else jets.weight
+                bare = jets.replace(label=jets.labels_in(base.classes), classes=names, origins=frozenset(), per_jet={})
+                yield bare.with_features(base.settings.features).with_weight(weight)
 
     return Sample(JetStream(pieces), files.digest("real and generated", real.key, generated.key, base.classes))
 
@@ -97,11 +92,10 @@ def refine(
     recipe = Recipe.resolve(refiner, preset, {"features": base.settings.features} | settings | {"cap": base.cap})
     if recipe.model.features != base.settings.features:
         raise JetsurfError("the refiner sees the features of the density that it refines, so they cannot be set")
-    source = stream(jets).leading(base.cap)
+    source = stream(jets).as_input(base.settings.features).leading(base.cap)
     if not issubclass(recipe.kind, Tagger):
         raise JetsurfError(f"the refiner must be a tagger, and {recipe.kind.kind} is none")
     census = source.census
-    base.check_features(census.features)
     if census.cap and census.cap < base.cap:
         raise JetsurfError(f"the jets were cut to {census.cap} constituents, but the model describes {base.cap}")
     count = min(census.counts[census.classes[class_index(census.classes, name)]] for name in base.classes)

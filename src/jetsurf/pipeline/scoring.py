@@ -10,7 +10,17 @@ import numpy as np
 from jetsurf.base import cautions, files
 from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.progress import progress
-from jetsurf.io.scores import CONSTITUENTS, JET_ID, WRITERS, Rows, score_checksums, write_scores
+from jetsurf.io.scores import (
+    CONSTITUENTS,
+    JET_ID,
+    LOG_P,
+    LOGIT,
+    WRITERS,
+    Rows,
+    class_checksum,
+    score_checksums,
+    write_scores,
+)
 from jetsurf.io.stream import Census, JetStream
 from jetsurf.io.tables import open_tables
 from jetsurf.io.writing import check_ending
@@ -21,6 +31,7 @@ from jetsurf.jets.identity import checksum
 from jetsurf.models.density import Density, log_ratio
 from jetsurf.models.model import Model
 from jetsurf.models.scorer import Scorer
+from jetsurf.models.tagger import Tagger
 from jetsurf.pipeline.sampler_checks import judge_sampler, measure_sampler, sampler_outcome
 from jetsurf.pipeline.shards import Shards, Worker
 
@@ -44,7 +55,10 @@ def _rows(model: Scorer, jets: Jets, census: Census, pair: tuple[str, ...], firs
         log_probs = model.log_probs(jets, pair)
         if len(pair) == 2:
             rows["score"] = log_ratio(log_probs[0], log_probs[1], jets, first)
-        rows |= {f"log_p_{name}": values for name, values in zip(pair, log_probs, strict=True)}
+        rows |= {LOG_P + name: values for name, values in zip(pair, log_probs, strict=True)}
+    elif len(pair) > 2 and isinstance(model, Tagger):
+        logits = model.score(jets)
+        rows |= {LOGIT + name: logits[:, model.classes.index(name)] for name in pair}
     else:
         rows["score"] = model.score(jets, *pair)
     rows |= {CONSTITUENTS: jets.multiplicity, JET_ID: jets.ids}
@@ -54,7 +68,7 @@ def _rows(model: Scorer, jets: Jets, census: Census, pair: tuple[str, ...], firs
 
 
 def drawn_from(model: Density, census: Census, pair: tuple[str, ...]) -> bool:
-    """Whether the jets of both classes are whole, independent samples of this model, by their recorded origins."""
+    """Whether the jets of these classes are whole, independent samples of this model, by their recorded origins."""
     if WEIGHT in census.per_jet:  # with event weights, they follow another density
         return False
     for name in map(class_key, pair):
@@ -68,6 +82,16 @@ def drawn_from(model: Density, census: Census, pair: tuple[str, ...]) -> bool:
         ):
             return False
     return True
+
+
+def _chosen(model: Scorer, classes: Sequence[str | None]) -> tuple[str, ...]:
+    if len(model.classes) != 2 and not any(classes):
+        return model.classes
+    if len(classes) == 1:
+        return (str(classes[0]),)
+    if len(classes) == 2:
+        return choose_pair(model.classes, *classes)
+    return tuple(model.classes[class_index(model.classes, str(name))] for name in classes)
 
 
 def _warnings(shards: Shards[_Scored]) -> list[str]:
@@ -93,18 +117,17 @@ def score_to_file(
     """Write a row for every jet, in the input's order. Says whether all are done.
 
     `classes` are the signal and the background, either of which may be None, or one class for its ln p alone.
+    Three or more get a column each, and so do all of a model of so many if none is named.
     With `check_sampler`, an exact ratio's file records whether its density draws from the ln p that it reports.
     """
     check_ending(out, WRITERS)
     if not isinstance(model, Scorer):
         raise JetsurfError(f"{model.kind} is neither a density nor a tagger, and cannot score")
     top_k = model.top_k if isinstance(model, Density) else None
-    if len(model.classes) == 1 and not any(classes):
-        classes = model.classes
-    alone = len(classes) == 1
-    pair: tuple[str, ...] = (str(classes[0]),) if alone else choose_pair(model.classes, *classes)
+    pair = _chosen(model, classes)
     census = worker.processes.census(source)
-    exact = not alone and isinstance(model, Density) and drawn_from(model, census, pair)
+    own = tuple(name for name in pair if isinstance(model, Density) and drawn_from(model, census, (name,)))
+    exact = len(own) > 1
     size = GPU_SHARD if isinstance(model, Model) and model.device.type == "cuda" else SHARD
     key = files.digest("score", model.fingerprint, census.fingerprint, pair, top_k, exact, *[size] * (size != SHARD))
 
@@ -140,14 +163,17 @@ def score_to_file(
     def merge() -> None:
         description: dict[str, Any] = {"job": key, "kind": model.kind, "model": model.fingerprint, "cap": model.cap}
         description |= {"generated": bool(census.origins), "warnings": _warnings(shards)}
-        if not alone:
+        labels = [census.classes[class_index(census.classes, name)] for name in own]
+        if len(pair) > 2:
+            seals = {name: checksum(class_checksum(rows, name) for rows in stored()) for name in labels}
+            description |= {"classes": pair, "top_k": top_k, "seals": seals}
+        elif len(pair) == 2:
             description |= {"signal": pair[0], "background": pair[1], "top_k": top_k, "exact": exact}
-        if exact:
-            labels = [census.classes[class_index(census.classes, name)] for name in pair]
+        if exact and len(pair) == 2:
             sums = [score_checksums(*(rows["score"][rows["label"] == name] for name in labels)) for rows in stored()]
             description["seal"] = [checksum(side) for side in zip(*sums, strict=True)]
         if exact and check_sampler and isinstance(model, Density):
-            description["sampler"] = sampler_outcome(judge_sampler(model.kind, pair, measure_sampler(model, pair)))
+            description["sampler"] = sampler_outcome(judge_sampler(model.kind, own, measure_sampler(model, own)))
         write_scores(out, stored, description, overwrite=overwrite)
 
     return shards.run(work, merge)

@@ -38,16 +38,22 @@ class Batches(Generic[E]):
         chosen = np.sort(runs[window * per_window : (window + 1) * per_window])
         self._window = np.empty(0)  # freed before the next is read
         self._window = self.rows.read((chosen * _RUN).tolist(), _RUN)
-        self._order = generator(self.seed, "window", epoch, window).permutation(len(self._window))
+        self._order = self._shuffled(self._window, generator(self.seed, "window", epoch, window))
         self._loaded = epoch, window
+
+    def _shuffled(self, window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return rng.permutation(len(window))
+
+    def _examples(self, rows: np.ndarray) -> E:
+        return self.rows.decode(self._window[rows])
 
     def __getitem__(self, step: int) -> E:
         epoch, position = divmod(step, self.per_epoch)
         window, start = divmod(position * self.size, self._window_rows)
         self._load(epoch, window)
-        return self.rows.decode(self._window[self._order[start : start + self.size]])
+        return self._examples(self._order[start : start + self.size])
 
     def sample(self) -> E:
         """The first window, shuffled: all examples, or some hundred thousand."""
         self._load(0, 0)
-        return self.rows.decode(self._window[self._order])
+        return self._examples(self._order)

@@ -12,12 +12,13 @@ from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError
 from jetsurf.io.stream import JetStream
 from jetsurf.jets import Jets
-from jetsurf.jets.reflections import randomly_reflected, symmetries
+from jetsurf.jets.reflections import randomly_reflected
 from jetsurf.models.flows.gaussian_toy import DIMENSIONS, Points
 from jetsurf.models.model import ModelSettings
 from jetsurf.models.pt_scale import median_leading_pt
 from jetsurf.models.trainable import Survey
 from jetsurf.training.batches import Batches
+from jetsurf.training.event_weights import Drawing, DrawnBatches, DrawnRows, WeightSums
 from jetsurf.training.examples import E, Rows
 from jetsurf.training.processes import Processes
 from jetsurf.training.settings import Recipe
@@ -41,23 +42,42 @@ class JetInput:
         census.check_labelled()
         census.check_same_unit()
         self.jets, self.classes, self.key, self.cap = jets, census.classes, census.fingerprint, census.cap
-        self.features = census.features
+        self.census = census
+
+    def _check(self, recipe: Recipe) -> None:
+        if missing := [name for name in recipe.model.features if name not in self.census.features]:
+            raise JetsurfError(f"the jets lack {', '.join(missing)}, which the setting features asks for")
+        if self.census.negative_weights and not recipe.kind.takes_negative_weights():
+            name, count = next(iter(self.census.negative_weights.items()))
+            raise JetsurfError(
+                f"{count:,} {name} jets have negative event weights, which {recipe.kind.kind} cannot take: its loss "
+                "would fall without end as it gave them less probability. Use a built-in tagger, or reweight the jets"
+            )
 
     def split(self, folder: Path, recipe: Recipe, seed: int, processes: Processes) -> TrainingSet[Jets]:
+        self._check(recipe)
         settings = recipe.model.model_copy(update={"cap": min(recipe.model.cap, self.cap or recipe.model.cap)})
-        if missing := [name for name in settings.features if name not in self.features]:
-            raise JetsurfError(f"the jets lack {', '.join(missing)}, which the setting features asks for")
-        jets = self.jets.map(lambda x: x.replace(features={name: x.features[name] for name in settings.features}))
-        processes.on_rank_zero(lambda: write_spool(folder, jets, settings.cap, recipe.training, seed))
+        processes.on_rank_zero(
+            lambda: write_spool(folder, self.jets, settings.cap, recipe.training, seed, settings.features)
+        )
         spool = Spool(folder)
-        batches = Batches(spool.train, recipe.training.batch, seed)
-        sample = batches.sample()
-        statistics = recipe.kind.measure(settings, Survey(sample, spool.multiplicities))
-        counts, record = spool.multiplicities.sum(axis=1), {"leading_pt": median_leading_pt(sample)}
+        batches, validation = Batches(spool.train, recipe.training.batch, seed), spool.validation
+        survey, counts = Survey(batches.sample(), spool.multiplicities), spool.multiplicities.sum(axis=1)
+        record: dict[str, Any] = {}
+        if self.census.weighted:
+            own, held = (WeightSums.of(rows, self.classes) for rows in (spool.train, spool.validation))
+            unit, signed = own.net / own.jets, bool(self.census.negative_weights)
+            batches = DrawnBatches(spool.train, recipe.training.batch, seed, Drawing(unit, signed))
+            validation = DrawnRows(spool.validation, Drawing(held.absolute / held.jets, signed), seed)
+            survey = Survey(batches.sample(), spool.multiplicities / unit[:, None], survey.sample)
+            counts, record = own.absolute / unit, {"effective_jets": float((own.net**2 / own.squares).sum())}
+        record["leading_pt"] = median_leading_pt(survey.sample)
         reflect = None
-        if recipe.training.reflections and len(mirrors := symmetries(sample, settings.features)) > 1:
+        if recipe.training.reflections and len(mirrors := survey.mirrors(settings.features)) > 1:
             reflect = partial(randomly_reflected, mirrors=mirrors)
-        return TrainingSet(batches, spool.validation, counts, settings, statistics, record, reflect)
+        return TrainingSet(
+            batches, validation, counts, settings, recipe.kind.measure(settings, survey), record, reflect
+        )
 
 
 @dataclass(frozen=True)

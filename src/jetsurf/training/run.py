@@ -52,7 +52,7 @@ def train(
         settings: a budget (`steps`, `epochs` or `minutes`), and any other change to the preset.
     """
     recipe = Recipe.resolve(kind, preset, settings)
-    seed, source = whole_number(seed, "seed", 0), stream(jets)
+    seed, source = whole_number(seed, "seed", 0), stream(jets).as_input(recipe.model.features)
     if tensorboard:
         check_tensorboard()
     announce_device(choose_device(device))

@@ -60,22 +60,34 @@ class Spool:
         index = files.read_versioned(folder / "index.json", _FORMAT)
         row_format = RowFormat(**{each.name: index[each.name] for each in fields(RowFormat) if each.name in index})
         self.train, self.validation = (Rows(folder / name, row_format.width, row_format.decode) for name in FILES)
-        self.multiplicities = np.array(index["multiplicities"])
+        self.multiplicities = np.array(index["multiplicities"])  # with event weights, their sums
 
 
 def _digests(folder: Path) -> list[str]:
     return [files.digest_file(folder / name) for name in FILES]
 
 
-def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSettings, seed: int) -> None:
-    """Split and store the jets unless that is done. Validation gets each class's lowest uniforms."""
+def write_spool(
+    folder: Path,
+    source: JetStream,
+    cap: int,
+    settings: TrainingSettings,
+    seed: int,
+    features: Sequence[str] | None = None,
+) -> None:
+    """Split and store the jets, with these `features` or all, unless that is done.
+
+    Validation gets each class's lowest uniforms.
+    """
     with suppress(JetsurfError):  # what is missing or damaged is written again
         if files.read_versioned(folder / "index.json", _FORMAT).get("sha256") == _digests(folder):
             return
     classes = source.census.classes
-    row_format = RowFormat(classes, cap, source.census.features, source.census.per_jet)
+    row_format = RowFormat(
+        classes, cap, source.census.features if features is None else features, source.census.per_jet
+    )
     wanted = [settings.held_out(count) for count in source.census.counts.values()]
-    multiplicities = np.zeros((len(classes), cap + 1), np.int64)
+    multiplicities = np.zeros((len(classes), cap + 1), np.float64 if source.census.weighted else np.int64)
     # Candidates for validation can be millions, so they wait on disk, and only their uniforms are held in memory.
     waiting = [folder / f"candidates-{label}.rows" for label in range(len(classes))]
     held: list[list[np.ndarray]] = [[] for _ in classes]
@@ -87,7 +99,7 @@ def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSet
 
     def train_on(jets: Jets) -> None:
         append(train, jets)
-        np.add.at(multiplicities, (jets.label, jets.multiplicity), 1)
+        np.add.at(multiplicities, (jets.label, jets.multiplicity), 1 if jets.weight is None else jets.weight)
 
     def hold(label: int, jets: Jets, uniforms: np.ndarray) -> None:
         with waiting[label].open("ab" if held[label] else "wb") as file:
@@ -120,7 +132,8 @@ def write_spool(folder: Path, source: JetStream, cap: int, settings: TrainingSet
             if held[label]:
                 release_surplus(label)
             if not multiplicities[label].any():
-                raise JetsurfError(f"class {name!r} has too few different jets to train and validate on")
+                with_weight = " whose weight is not zero" * source.census.weighted
+                raise JetsurfError(f"class {name!r} has too few different jets{with_weight} to train and validate on")
     with files.atomic(folder / FILES[1]) as draft, draft.open("wb") as validation:
         for path in waiting:
             with path.open("rb") as file:

@@ -11,7 +11,7 @@ from scipy.special import gammaln, logsumexp
 from torch import Tensor
 
 from jetsurf.jets import Jets
-from jetsurf.jets.reflections import MIRRORS, ODD, symmetries
+from jetsurf.jets.reflections import MIRRORS, ODD
 from jetsurf.models.continuous.angle_space import RadialStretch, fit_knots, unbound
 from jetsurf.models.continuous.feature_survey import check_species, survey_features
 from jetsurf.models.continuous.history import History
@@ -108,7 +108,7 @@ class Continuous(Density, Trainable):
         present, previous = points[:, 0] > 0, torch.nn.functional.pad(points[..., :-1], (1, 0))
         history = History(points, present.sum(dim=1), settings.cap, settings.resolution)
         features = history.extend(previous).features[present].double()
-        mirrors = symmetries(jets, names := settings.features)
+        mirrors = survey.mirrors(names := settings.features)
         further = {"mirrors": mirrors.tolist(), "choices": survey_features(jets, names)} if names else {}
         return {
             "knots": fit_knots(radii),
