@@ -47,10 +47,13 @@ def each_side(change: Callable[[np.ndarray], np.ndarray], pair: Pair) -> ScorePa
     return like(pair, (change(pair[0]), change(pair[1])))
 
 
-def rows_of(pair: Pair, rows: Any) -> ScorePair:
-    """The same `rows` of each side."""
-    columns = (column and (column[0][rows], column[1][rows]) for column in (weights_of(pair), masses_of(pair)))
-    return ScorePair((pair[0][rows], pair[1][rows]), *columns)
+def rows_of(pair: Pair, rows: Any, of_background: Any = None) -> ScorePair:
+    """The same `rows` of each side, unless the background has its own."""
+
+    def chosen(column: Pair) -> Pair:
+        return column[0][rows], column[1][rows if of_background is None else of_background]
+
+    return ScorePair(chosen(pair), *(column and chosen(column) for column in (weights_of(pair), masses_of(pair))))
 
 
 def joined(parts: Sequence[Pair]) -> ScorePair:

@@ -11,12 +11,15 @@ from dataclasses import dataclass, replace
 from functools import cache
 from statistics import fmean, variance
 
+from jetsurf.base.pairs import Pair, masses_of
 from jetsurf.stats.conditions import CONFIDENT
+from jetsurf.stats.decorrelation import decorrelated_curve
 from jetsurf.stats.estimate import Estimate
-from jetsurf.stats.roc import Curve, Pair
+from jetsurf.stats.roc import Curve
 from jetsurf.stats.separation import (
     BetterScore,
     CalibratedScore,
+    DecorrelatedBetterScore,
     cross_entropy,
     exact_cross_entropy,
     excess_cross_entropy,
@@ -66,12 +69,18 @@ def by_learning_curve(with_fewer_jets: Sequence[Pair], with_all_jets: Sequence[P
 
 
 class Extrapolation:
-    """Each method misses what its own networks cannot see, so the one with the larger gap counts."""
+    """Each method misses what its own networks cannot see, so the one with the larger gap counts.
+
+    If `best` carries its jets' masses, all rejections are those of decorrelated scores.
+    """
 
     def __init__(self, best: Pair, methods: Sequence[Method]) -> None:
         self.calibrated, self.methods = CalibratedScore.fit(best), methods
-        self.better = BetterScore(self.calibrated.log_ratio)
-        self.counted, self._width = Curve(best), cache(self.better.width_for)
+        self.better = (DecorrelatedBetterScore if masses_of(best) else BetterScore)(self.calibrated.log_ratio)
+        self.counted = decorrelated_curve(best) if masses_of(best) else Curve(best)
+        self._width = cache(self.better.width_for)
+        # A decorrelated cut rests on the number of background jets at the signal's masses.
+        self._spectrum_error = self.counted.effective_sizes[1] ** -0.5 if masses_of(best) else 0
         self.leading = max(methods, key=lambda method: method.gap(method.likely).value)
         self.gap = self.leading.gap(self.leading.likely)
 
@@ -93,7 +102,7 @@ class Extrapolation:
 
     def upper(self, efficiency: float) -> float:
         """The highest 95% limit of the generous gaps, with the errors of the gap and of the measured curve."""
-        of_curve = min(self.calibrated.log_error(efficiency), _LARGEST_LOG_ERROR)
+        of_curve = min(math.hypot(self.calibrated.log_error(efficiency), self._spectrum_error), _LARGEST_LOG_ERROR)
         generous = (self._rejection(efficiency, method.gap(method.generous)) for method in self.methods)
         return max(x.value * math.exp(CONFIDENT * math.hypot(of_curve, math.log(x.high / x.value))) for x in generous)
 

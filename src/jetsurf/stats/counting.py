@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtri
 
 from jetsurf.stats.event_weights import effective_jets
 
@@ -79,6 +79,10 @@ class Counted:
         mean, mean_square = ((passing.count(power) + 0.5) / (self.size + 1) for power in (1, 2))
         gain = (mean - mean**2) / (mean_square - mean**2)
         return float(betaincinv(gain * passing.count() + 0.5, gain * (self.size - passing.count()) + 0.5, chance))
+
+    def unseen_log_error(self, passing: Passing) -> float:
+        """What half of a heavy jet more would add to ln(efficiency), beyond what half of a mean one would."""
+        return 0.0
 
     def rejection_without_jets(self, risk: float) -> float:
         """The lower limit where no jet passes: under it, that has less than the chance `risk`."""
@@ -151,8 +155,14 @@ class EventWeighted(Counted):
         mean = (unsigned * magnitude + added) / total
         jets = mean * (1 - mean) * total**2 / variance(mean)
         shift = float(betaincinv(jets * mean, jets * (1 - mean), chance)) - unsigned
+        if chance < 0.5:  # they also take away some of its skew, which shortens the way down
+            even = ndtri(chance) * math.sqrt(variance(mean)) / total
+            shift = even + (shift - even) * self.size / magnitude
         scale = magnitude / self.size * math.sqrt(variance(mean + signed - unsigned) / variance(mean))
         return float(np.clip(signed + scale * shift, 0, 1))
+
+    def unseen_log_error(self, passing: Passing) -> float:
+        return math.log1p(max(self._heavy_jet(passing, cautious=False) - 1, 0) / 2 / self.total(passing))
 
     def rejection_without_jets(self, risk: float) -> float:
         return -1 / math.expm1(math.log(risk) * self._heavy_jet(Passing(0, 0, 0), cautious=True) / self.size)

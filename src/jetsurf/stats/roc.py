@@ -22,7 +22,7 @@ from jetsurf.base.cautions import warn
 from jetsurf.base.drawing import draw_curve, given_or_current, label_roc
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.pairs import Pair as Pair
-from jetsurf.base.pairs import ScorePair
+from jetsurf.base.pairs import ScorePair, each_side
 from jetsurf.base.rows import are_labels_of
 from jetsurf.stats.calibration import check_calibration
 from jetsurf.stats.counting import Counted, Passing, counted_class, running_sums
@@ -210,6 +210,10 @@ class Curve:
         """
         return self._heaviest_mistake if cut.background.above + cut.background.tied < _FEW_JETS else 0.0
 
+    def _unseen_heavy(self, cut: _Cut) -> float:
+        """Likewise for a counted curve with event weights, as an error of ln(rejection)."""
+        return 0.0 if self.weighted else self._background.unseen_log_error(cut.background)
+
     def _reliable(self, efficiency: float) -> "Curve":
         """This curve or, where its ratio weights rest on too few jets, the counted one."""
         if not 0 < efficiency <= 1:
@@ -274,7 +278,8 @@ class Curve:
         """Of ln Σ w p: the whole error, and the threshold's part."""
         if self.event_weights:
             shifts = self.threshold_shifts(efficiency)
-            return math.sqrt(self._variance(self._influence(efficiency))), math.sqrt(shifts @ shifts)
+            of_jets = math.sqrt(self._variance(self._influence(efficiency)))
+            return math.hypot(of_jets, self._unseen_heavy(self._cut(efficiency))), math.sqrt(shifts @ shifts)
         # The variance has a part from the threshold, one from the sum at a fixed cut, and their covariance.
         cut, slope, signal = self._cut(efficiency), self._slope(efficiency), self.sizes[0]
         sums, share = self._sums(cut), cut.signal.share
@@ -296,10 +301,14 @@ class Curve:
         shift = math.hypot(max(math.log(passed / quantile) * math.copysign(1, z), 0), z * of_threshold)
         return max(math.exp(math.copysign(shift, z)) / passed, 1)
 
+    def passing_shares(self, efficiency: float) -> Pair:
+        """The share of each jet that passes at a working point: 1 above the threshold, and 0 below it."""
+        return each_side(self._cut(efficiency).shares, self.scores)
+
     def passing_background(self, efficiency: float) -> Pair:
         """Each jet's share of the background efficiency at a working point. They sum to 1 / rejection."""
-        weights, cut = self._reliable(efficiency)._background_weights, self._cut(efficiency)
-        return weights[0] * cut.shares(self.scores[0]), weights[1] * cut.shares(self.scores[1])
+        weights, shares = self._reliable(efficiency)._background_weights, self.passing_shares(efficiency)
+        return weights[0] * shares[0], weights[1] * shares[1]
 
     def threshold_shifts(self, efficiency: float) -> np.ndarray:
         """What each signal jet adds to ln(background efficiency) by moving the threshold."""
@@ -334,7 +343,8 @@ class Curve:
         log_error = math.hypot(mine.log_error, theirs.log_error)
         if paired:
             first, second = self._reliable(efficiency), other._reliable(efficiency)
-            unseen = (c._unseen(c._cut(efficiency)) * r.value for c, r in ((first, mine), (second, theirs)))
+            cuts = [(c, c._cut(efficiency), r.value) for c, r in ((first, mine), (second, theirs))]
+            unseen = (c._unseen(cut) * value + c._unseen_heavy(cut) for c, cut, value in cuts)
             points = [efficiency]
             if max(curve._cut(efficiency).signal.tied for curve in (self, other)) > _FEW_JETS:
                 # At the end of a tie, a rounded score passes the same jets as the unrounded one, by the sample's luck.

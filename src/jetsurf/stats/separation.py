@@ -6,7 +6,7 @@ rejection, which rests on the few background jets that pass, it is measured on a
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.optimize import brentq
@@ -15,6 +15,7 @@ from scipy.special import entr, expit, ndtr
 from jetsurf.base.pairs import Pair, each_side, like
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.event_weights import quantile, relative_weights, relative_weights_or_ones, without_negative
+from jetsurf.stats.mass_slices import matching_slices
 from jetsurf.stats.roc import Curve
 from jetsurf.stats.stacking import LARGEST_LOG_RATIO, fit_logistic
 
@@ -22,6 +23,7 @@ _BEND_SCALE = 0.2  # about how far the slope of a calibration may change, before
 _BEND_AT_EFFICIENCY = 0.8
 _BIN_WIDTH = 0.05
 _WIDEST_FEATURE = 8.0
+_CUTS = 500  # at which a decorrelated curve is computed
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
 
 
@@ -95,16 +97,30 @@ class CalibratedScore:
         return math.hypot(found.log_error, math.sqrt(slopes @ self.covariance @ slopes))
 
 
+def _histograms(log_ratio: Pair, slices: Pair) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The filled bins' log ratios, and the signal's and the background's shares of each slice, (slices, bins).
+
+    Every jet counts for both classes, by its chance to be of each.
+    """
+    edges = np.arange(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO + _BIN_WIDTH, _BIN_WIDTH) - _BIN_WIDTH / 2
+    row, column = np.concatenate(slices), np.searchsorted(edges[1:-1], np.concatenate(log_ratio), "right")
+    jets = np.zeros((row.max() + 1, len(edges) - 1))
+    np.add.at(jets, (row, column), np.concatenate(relative_weights_or_ones(log_ratio)))
+    jets = without_negative(jets)
+    filled, odds = jets.any(axis=0), math.log(len(log_ratio[0]) / len(log_ratio[1]))
+    centres = (edges[:-1] + _BIN_WIDTH / 2)[filled]
+    signal, background = (np.ascontiguousarray(jets[:, filled]) * expit(sign * (centres + odds)) for sign in (1, -1))
+    return centres, signal / signal.sum(axis=1, keepdims=True), background / background.sum(axis=1, keepdims=True)
+
+
 class BetterScore:
     """A log ratio s, plus that of one more, independent feature: a Gaussian of width δ about ±δ²/2."""
 
     def __init__(self, log_ratio: Pair) -> None:
-        edges = np.arange(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO + _BIN_WIDTH, _BIN_WIDTH) - _BIN_WIDTH / 2
-        values, weights = np.concatenate(log_ratio), np.concatenate(relative_weights_or_ones(log_ratio))
-        jets = without_negative(np.histogram(values.clip(edges[0], edges[-1]), edges, weights=weights)[0])
-        self.log_ratio, odds = (edges[:-1] + _BIN_WIDTH / 2)[jets > 0], math.log(len(log_ratio[0]) / len(log_ratio[1]))
-        signal, background = (jets[jets > 0] * expit(sign * (self.log_ratio + odds)) for sign in (1, -1))
-        self.signal, self.background = signal / signal.sum(), background / background.sum()
+        self.log_ratio, signal, background = _histograms(
+            log_ratio, each_side(lambda x: np.zeros(len(x), int), log_ratio)
+        )
+        self.signal, self.background = signal[0], background[0]
 
     def _cross_entropy(self, width: float) -> float:
         feature = width**2 / 2 + width * _NODES[:, None]
@@ -128,3 +144,29 @@ class BetterScore:
         reach = LARGEST_LOG_RATIO + width * (width + 10)
         cut = brentq(lambda cut: passing(self.signal, 1, cut) - efficiency, -reach, reach)
         return 1 / passing(self.background, -1, cut)
+
+
+class DecorrelatedBetterScore(BetterScore):
+    """The same, cut in each slice of mass so that all have one background efficiency. The feature is alike in all."""
+
+    def __init__(self, log_ratio: Pair) -> None:
+        super().__init__(log_ratio)
+        slices, self._signal_shares = matching_slices(log_ratio)
+        self._by_slice, self._curve = _histograms(log_ratio, slices), cache(self._curve_for)
+
+    def _curve_for(self, width: float) -> tuple[np.ndarray, np.ndarray]:
+        """The signal efficiency at each of a range of ln(background efficiency)."""
+        centres, *shares = self._by_slice
+        reach = width * (width + 10)
+        cuts = np.linspace(centres[-1] + reach, centres[0] - reach, _CUTS)
+        signal, background = (
+            side @ ndtr((centres[:, None] + sign * width**2 / 2 - cuts) / width)
+            for side, sign in zip(shares, (1, -1), strict=True)
+        )
+        log_background = np.log(background.clip(np.finfo(float).tiny))
+        along = np.linspace(-LARGEST_LOG_RATIO - width**2, 0, _CUTS)
+        by_slice = [np.interp(along, *each) for each in zip(log_background, signal, strict=True)]
+        return self._signal_shares @ by_slice, along
+
+    def rejection(self, efficiency: float, width: float) -> float:
+        return math.exp(-np.interp(efficiency, *self._curve(max(width, _BIN_WIDTH))))
