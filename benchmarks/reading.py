@@ -49,5 +49,5 @@ def rows(bench, size):
         return [pad(x, 128) for x in (pt, deta, table["part_dphi"])], label
 
     works = {"weaver": partial(theirs, _pad), "ak.pad_none": partial(theirs, with_awkward)}
-    works["ours"] = lambda _: jetsurf.read(path)
+    works["ours"] = lambda _: jetsurf.read(path, features="kin")
     compare(f"reading ROOT, {size}", [Contender(name, "float32", work, count) for name, work in works.items()])

@@ -110,7 +110,7 @@ def arrange(
         pt, *others = (padded[name].astype(np.float32, copy=False) for name in given)
     check_values(np.isfinite(pt), "a pT that is NaN or infinite", first, counts)
     check_values(pt >= 0, "a negative pT", first, counts)
-    if not (mask := pt > 0).all():
+    if not (has_no_gaps := (mask := pt > 0).all()):
         others = [np.where(mask, values, 0) for values in others]
     # Adding zero turns -0.0 into 0.0, so that equal jets have equal bytes.
     pt, deta, dphi, *others = (values + np.float32(0) for values in (pt, *others))
@@ -119,19 +119,30 @@ def arrange(
     for name, values in zip(features, others, strict=True):
         check_values(np.isfinite(values), f"a {name} that is NaN or infinite", first, counts)
     columns = [pt, deta, wrap(dphi), *others]
+    rows = _unsorted_rows(pt, counts)
     if counts is not None:
         columns = list(_padded((values[:, 0] for values in columns), counts))
-    _sort(dict(zip(given, columns, strict=True)))
+    _sort(dict(zip(given, columns, strict=True)), rows)
+    if counts is not None and has_no_gaps:
+        return columns
     slots = int(np.count_nonzero(columns[0].max(axis=0, initial=0)))
     return [values[:, :slots] for values in columns]
 
 
-def _sort(columns: Mapping[str, np.ndarray]) -> None:
+def _unsorted_rows(pt: np.ndarray, counts: np.ndarray | None) -> np.ndarray:
+    """The jets in which a constituent is no softer than the one before it."""
+    if counts is None:
+        return np.flatnonzero(((pt[:, 1:] >= pt[:, :-1]) & (pt[:, 1:] > 0)).any(axis=1))
+    ends, rises = np.cumsum(counts), np.zeros(len(pt) + 1, bool)
+    rises[1:-1] = pt[1:, 0] >= pt[:-1, 0]
+    rises[ends] = False  # the next jet's first constituent
+    return np.unique(np.searchsorted(ends, np.flatnonzero(rises), side="right"))
+
+
+def _sort(columns: Mapping[str, np.ndarray], rows: np.ndarray) -> None:
     """Into falling pT, in place. The angles and then the features break ties, so the order in a file never matters."""
-    pt = columns["pt"]
-    rows = np.flatnonzero(((pt[:, 1:] >= pt[:, :-1]) & (pt[:, 1:] > 0)).any(axis=1))
     if len(rows):
         tie_breakers = ["deta", "dphi", *sorted(columns.keys() - {"pt", "deta", "dphi"})]
-        order = np.lexsort([*(columns[name][rows] for name in reversed(tie_breakers)), -pt[rows]], axis=1)
+        order = np.lexsort([*(columns[name][rows] for name in reversed(tie_breakers)), -columns["pt"][rows]], axis=1)
         for values in columns.values():
             values[rows] = np.take_along_axis(values[rows], order, axis=1)
