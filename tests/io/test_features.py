@@ -65,6 +65,14 @@ def test_roles_name_the_features_in_an_array():
     assert richest_set(jets.features) == "kinpid"
 
 
+def test_jets_come_back_with_the_features_that_they_were_given(tmp_path):
+    jetsurf.Jets(*JETS.columns, features={"part_d0val": JETS.pt, "pdg_id": IDS}).write(tmp_path / "a.parquet")
+    assert list(jetsurf.read(tmp_path / "a.parquet").features) == ["d0val", "pdg_id"]
+    nested_stream = jetsurf.stream(jetsurf.stream(jetclass(tmp_path / "b.parquet", hits=JETS.pt)), classes=["0"])
+    assert nested_stream.held == Held(STANDARD, ("hits",))
+    assert list(nested_stream.as_input(["part_hits"]).collect().features) == ["hits"]
+
+
 def test_columns_that_only_look_like_features_are_left_out():
     assert jetsurf.read(KIN | {"charge": JETS.label, "pid": np.abs(IDS) % 7}).features == {}
     with pytest.raises(JetsurfError, match="charge cannot be used: charge must hold a number for each constituent"):
@@ -105,6 +113,7 @@ def test_a_job_on_kinematics_reads_no_features(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(parquet, "_piece", lambda columns: read.update(columns) or piece(columns))
         assert jetsurf.stream(jetsurf.stream(path), classes=["0", "1"]).as_input("kin").census.fingerprint == plain
+        assert jetsurf.stream(path).leading(2).as_input("kin").census.cap == 2
     assert read == {"part_pt", "part_deta", "part_dphi", "label"}
     assert len({jetsurf.stream(path).as_input(name).census.fingerprint for name in FEATURE_SETS}) == 3
 

@@ -84,12 +84,14 @@ class _Decoded:
         self._keeps_weights = str((columns or {}).get(WEIGHT, "")).lower() != "none"
 
     def has_events(self) -> bool:
-        return next((EVENT_ID in jets.per_jet for jets in self.jets), False)
+        return next((EVENT_ID in jets.per_jet for jets in self.jets.with_features("kin")), False)
 
     def has_weights(self) -> bool:
-        return self._keeps_weights and self.jets.has_weights()
+        return self._keeps_weights and self.jets.with_features("kin").has_weights()
 
     def offer(self, wanted: Sequence[str] = ()) -> Offer | None:
+        if isinstance(self.jets, _InputStream):
+            return self.jets.offer(wanted)
         return next((Offer("", list(jets.features)) for jets in self.jets), None)
 
     def pieces(self, features: Sequence[str]) -> Iterator[Jets]:
@@ -119,6 +121,18 @@ class _InputStream(JetStream):
     @cached_property
     def held(self) -> Held:
         return held_by_all(self._offers(()), self._asked)
+
+    def offer(self, wanted: Sequence[str]) -> Offer:
+        """As one input of another stream. No jets are decoded for it."""
+        narrowed = self.with_features(wanted) if wanted else self
+        features = narrowed._features if isinstance(narrowed, _InputStream) else self._features
+        return Offer("", features, others=self.held.left_out)
+
+    def leading(self, count: int) -> JetStream:
+        def pieces_with(names: Sequence[str]) -> Iterator[Jets]:
+            return (jets.leading(count) for jets in self._pieces_with(names))
+
+        return _InputStream(pieces_with, self._offers, self._asked)
 
     def with_features(self, features: Features) -> JetStream:
         names = feature_columns(features)

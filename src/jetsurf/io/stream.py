@@ -252,5 +252,5 @@ def check_fits_in_memory(jets: int, slots: int, features: int = 0) -> None:
     if needed > memory:
         raise JetsurfError(
             f"{jets:,} jets of up to {slots} constituents do not fit in this machine's {memory / 2**30:.0f} GB; "
-            "use jetsurf.stream or the commands, which work from disk"
+            "use jetsurf.stream or the commands, which work from disk" + ", or read fewer features" * bool(features)
         )

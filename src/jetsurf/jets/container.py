@@ -12,7 +12,7 @@ from jetsurf.base.settings import whole_number
 from jetsurf.jets import caps, kinematics, substructure, units
 from jetsurf.jets.arrange import arrange
 from jetsurf.jets.classes import UNLABELLED, class_index, merge_classes, parse_labels, translate_labels
-from jetsurf.jets.extras import WEIGHT, parse_per_jet, shared_names
+from jetsurf.jets.extras import WEIGHT, parse_features, parse_per_jet, shared_names
 from jetsurf.jets.features import Features, feature_columns
 from jetsurf.jets.identity import Origin, content_ids
 from jetsurf.jets.weights import MissingWeights, checked_weights
@@ -64,7 +64,8 @@ class Jets:
         weight: Any = None,
     ) -> None:
         units.check_unit(unit)
-        self._set_constituents(arrange(pt, deta, dphi, features, unit=unit), features or ())
+        features = parse_features(features or {})
+        self._set_constituents(arrange(pt, deta, dphi, features, unit=unit), features)
         self.per_jet = parse_per_jet(per_jet or {}, len(self))
         self.per_jet = self.with_weight(self.weight if weight is None else weight).per_jet
         if unit is None:

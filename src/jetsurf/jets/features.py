@@ -12,6 +12,10 @@ STANDARD = FEATURE_SETS["full"]
 Features = str | Sequence[str]  # a set's name, or a list of sets and columns
 
 
+def feature_name(column: str) -> str:
+    return column.removeprefix("part_")
+
+
 def feature_columns(features: Features) -> tuple[str, ...]:
     """The columns of a set, or of a list of sets and columns. The standard ones come first, in their own order.
 
@@ -19,7 +23,7 @@ def feature_columns(features: Features) -> tuple[str, ...]:
     ('d0val', 'puppi')
     """
     names = [name.strip() for name in (features.split(",") if isinstance(features, str) else features)]
-    bare = [short if (short := name.removeprefix("part_")) in STANDARD else name for name in names if name]
+    bare = [feature_name(name) for name in names if name]
     columns = dict.fromkeys(column for name in bare for column in FEATURE_SETS.get(name, (name,)))
     return (*(name for name in STANDARD if name in columns), *(name for name in columns if name not in STANDARD))
 

@@ -107,7 +107,7 @@ class GivenTest:
                     sizes[index] += len(jets)
 
         pieces = []
-        for jets in stream(JetStream(numbered), classes=self.reading["classes"]):
+        for jets in stream(JetStream(numbered), classes=self.reading["classes"], features="kin"):
             inside = self._select(only_classes(jets, pair))
             filled = inside[inside.multiplicity > 0].with_slots(max(inside.pt.shape[1], 1))
             cut = filled.leading(leading)

@@ -26,7 +26,9 @@ SMOOTH_ERRORS = with_tracks(BARE, errors=_rng.lognormal(-4, 0.4, BARE.pt.shape))
 @cache
 def model_of(features, steps=1, smooth=False, kind="continuous"):
     jets = SMOOTH_ERRORS if smooth else JETS
-    return jetsurf.train(kind, jets, features=features, steps=steps, validate_every=steps, learning_rate=1e-2, **TINY[kind])
+    return jetsurf.train(
+        kind, jets, features=features, steps=steps, validate_every=steps, learning_rate=1e-2, **TINY[kind]
+    )
 
 
 @pytest.fixture(params=[False, True], ids=["discrete errors", "continuous errors"])
@@ -45,7 +47,8 @@ def grid(model, name, points):
 
 
 @pytest.mark.parametrize(
-    ("features", "points"), [("kinpid", 0), ("charge,d0val", 500), ("puppi", 30_000), ("isMuon,layers", 4000), ("dzerr,dzval", 260)]
+    ("features", "points"),
+    [("kinpid", 0), ("charge,d0val", 500), ("puppi", 30_000), ("isMuon,layers", 4000), ("dzerr,dzval", 260)],
 )
 def test_the_features_of_the_last_constituent_sum_to_one(features, points):
     """By brute force, with random weights: what is left is the density with no term for them."""

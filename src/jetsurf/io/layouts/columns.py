@@ -55,7 +55,8 @@ def by_names(
     if "pileup_weight" in naming.roles and places.get("pileup_weight") not in (None, *stored.columns):
         raise JetsurfError(f"it lacks {places['pileup_weight']}; to go without, add pileup_weight=none to `columns`")
     prefix = naming.prefix or prefix_of(places[coordinates[0]])
-    beside = {OWN_FEATURE + x: name for x in wanted for name in (x, f"{prefix or ''}{x}") if name in stored.columns}
+    starts = "", OWN_FEATURE, prefix or ""
+    beside = {OWN_FEATURE + x: start + x for x in wanted for start in starts if start + x in stored.columns}
     places |= {role: x for role, x in (named_features(stored.columns, prefix) | beside).items() if role not in merged}
     stored = with_computed(stored, naming.computed)
     table = with_parts(stored, places.values())

@@ -24,6 +24,8 @@ def with_own_columns(layout: Layout, table: Table) -> Layout:
         for prefix, key in (("part", "features"), ("jet", "per_jet"))
     )
     vouched = {name: replace(stored_as(column), is_vouched=True) for name, column in features.items()}
+    # A column that the jets carried gives no further features, so that they come back as they were.
+    added = {name: x for name, x in layout.features.items() if x.is_vouched or set(x.columns) - set(features.values())}
     if (weight := per_jet.pop(WEIGHT, None)) and layout.weights is None:
         layout = replace(layout, weights=[weight])
-    return replace(layout, features={**layout.features, **vouched}, per_jet={**layout.per_jet, **per_jet})
+    return replace(layout, features=added | vouched, per_jet={**layout.per_jet, **per_jet})
