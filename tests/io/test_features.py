@@ -69,7 +69,8 @@ def test_jets_come_back_with_the_features_that_they_were_given(tmp_path):
     jetsurf.Jets(*JETS.columns, features={"part_d0val": JETS.pt, "pdg_id": IDS}).write(tmp_path / "a.parquet")
     assert list(jetsurf.read(tmp_path / "a.parquet").features) == ["d0val", "pdg_id"]
     nested_stream = jetsurf.stream(jetsurf.stream(jetclass(tmp_path / "b.parquet", hits=JETS.pt)), classes=["0"])
-    assert nested_stream.held == Held(STANDARD, ("hits",))
+    assert nested_stream.held == Held(STANDARD, ("part_hits",))
+    assert nested_stream.held.unused(["hits", *FEATURE_SETS["kinpid"]]) == list(IMPACT_PARAMETERS)
     assert list(nested_stream.as_input(["part_hits"]).collect().features) == ["hits"]
 
 

@@ -24,7 +24,7 @@ def test_weights_are_read(name):
     assert jetsurf.read(COLUMNS | {name: WEIGHTS}, columns={"weight": "none"}).weight is None
 
 
-@pytest.mark.parametrize("names", [["w"], ["wgt"], ["weight_mc"], ["weight", "pileupWeight"]])
+@pytest.mark.parametrize("names", [["w"], ["wgt"], ["weight_mc"], ["pileupWeight", "weight"]])
 def test_what_may_be_a_weight_needs_a_decision_where_it_matters(names):
     source = COLUMNS | dict.fromkeys(names, WEIGHTS)
     with pytest.raises(JetsurfError, match=f"{' or '.join(names)} may hold event weights"):
@@ -33,8 +33,10 @@ def test_what_may_be_a_weight_needs_a_decision_where_it_matters(names):
         jetsurf.read(source, columns={"weight": "*".join(names)}).weight, WEIGHTS ** len(names)
     )
     assert jetsurf.read(COLUMNS | dict.fromkeys(names, 1.0 + JETS.label)).per_jet == {}
-    with pytest.raises(JetsurfError, match="may hold event weights"):
-        jetsurf.read(*(COLUMNS | dict.fromkeys(names, np.full(400, value)) for value in (1e-9, 3e-9)))
+    low, high = (COLUMNS | dict.fromkeys(names, np.full(400, value)) for value in (1e-9, 3e-9))
+    for sources in ((low, high), (low, COLUMNS), (COLUMNS, low)):
+        with pytest.raises(JetsurfError, match="may hold event weights"):
+            jetsurf.read(*sources)
 
 
 def test_lists_are_no_weights_unless_they_are_named_as_variations():

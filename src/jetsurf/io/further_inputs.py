@@ -28,12 +28,12 @@ def in_words(columns: Iterable[str]) -> list[str]:
 
 def unused_in_words(words: Iterable[str], held: Held, used: Collection[str]) -> list[str]:
     """Of what some jets hold, in `words` and as `held`, that which a study with the features `used` does not see."""
-    unused = [name for name in (*held.features, *held.left_out) if name not in used]
+    unused = held.unused(used)
 
     def is_used(kind: str) -> bool:
         return bool(set(_FEATURES.get(kind, ())) & set(used)) and kind not in in_words(unused)
 
-    others = [name for name in unused if not in_words([name]) and re.split("[._]", name, maxsplit=1)[-1] not in used]
+    others = [name for name in unused if not in_words([name])]
     listed = ", ".join(others[:_COLUMNS_NAMED]) + ", ..." * (len(others) > _COLUMNS_NAMED)
     return [kind for kind in words if not is_used(kind)] + [f"other columns ({listed})"] * bool(others)
 

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -30,6 +31,11 @@ class Held:
 
     features: tuple[str, ...]  # the standard ones that all have
     left_out: tuple[str, ...]  # their other features and columns
+
+    def unused(self, features: Collection[str]) -> list[str]:
+        """What a job with these features does not see. `trkChi2` stands for the column `PFCands_trkChi2` too."""
+        names = (*self.features, *self.left_out)
+        return [name for name in names if not {name, re.split("[._]", name, maxsplit=1)[-1]} & set(features)]
 
 
 @dataclass(frozen=True)

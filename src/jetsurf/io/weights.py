@@ -61,13 +61,17 @@ def find_weights(table: Table, layout: Layout) -> WeightColumns:
 def without_doubtful(pieces: Iterable[Jets]) -> Iterator[Jets]:
     """Drop the columns that may be weights, if each class has one value in all files, so that they cannot matter."""
     constants: dict[str, ClassConstants] = defaultdict(ClassConstants)
+    earlier = ClassConstants()  # a file without such a column counts as one in which it is 1
     for jets in pieces:
         carried = {name.removeprefix(_CARRIED): x for name, x in jets.per_jet.items() if name.startswith(_CARRIED)}
-        for name, values in carried.items():
-            if jet_class := constants[name].differing(values, jets.label, jets.classes):
+        for name in (name for name in carried if name not in constants):
+            constants[name].values.update(earlier.values)
+        earlier.differing(ones := np.ones(len(jets)), jets.label, jets.classes)
+        for name, known in constants.items():
+            if jet_class := known.differing(carried.get(name, ones), jets.label, jets.classes):
                 raise JetsurfError(
-                    f"{' or '.join(carried)} may hold event weights, and {name} differs among the {jet_class} jets; "
-                    f"add weight={name if len(carried) == 1 else 'COLUMN'} {_REMEDY}"
+                    f"{' or '.join(sorted(constants))} may hold event weights, and {name} differs among the {jet_class} "
+                    f"jets; add weight={name if len(constants) == 1 else 'COLUMN'} {_REMEDY}"
                 )
         yield jets.replace(per_jet={name: x for name, x in jets.per_jet.items() if not name.startswith(_CARRIED)})
 

@@ -29,7 +29,7 @@ def charge_of(ids: np.ndarray) -> np.ndarray:
     hadron = np.where(first == 0, meson, first + second + third) / 3
     lepton = -1.0 * np.isin(number, (ELECTRON, MUON, TAU))
     charge = np.select([number >= _FIRST_NUCLEUS, number >= _FIRST_HADRON], [number // 10**4 % 1000, hadron], lepton)
-    return np.where(known, np.sign(ids) * charge, np.nan)
+    return np.where(known, np.sign(ids) * charge + 0.0, np.nan)  # adding zero turns -0.0 into 0.0
 
 
 def type_flag(name: str, ids: np.ndarray, charge: np.ndarray) -> np.ndarray:
