@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from support import SHARED, needs_shared
 
 from jetsurf import JetsurfError, JetsurfWarning
-from jetsurf.io.score_pairing import read_labelled
+from jetsurf.io.score_pairing import read_pairs
 from jetsurf.io.score_reading import Choice, read_scores
 from jetsurf.io.score_rows import read_rows
 
@@ -48,7 +48,7 @@ def test_what_weaver_itself_writes(tmp_path):
     for number in (0, 1):
         rows = number == TRUTH
         weaver.save_parquet(None, tmp_path / f"{number}.parquet", CHANCES[rows, :2], {"_label_": TRUTH[rows]}, {})
-    (found,) = read_labelled([tmp_path / "1.parquet", tmp_path / "0.parquet"], Choice()).values()
+    (found,) = read_pairs([tmp_path / "1.parquet", tmp_path / "0.parquet"], Choice())[0].values()
     assert_ratio(found, 0, 1)
 
 
@@ -121,6 +121,6 @@ def test_scores_in_a_row_per_event(tmp_path, counts):
 def test_predictions_from_the_field(arguments, jets, auc):
     files, *options = arguments.split(" --")
     choice = Choice(**dict(map(str.split, options)))
-    (found,) = read_labelled([SHARED / "field" / name for name in files.split()], choice).values()
+    (found,) = read_pairs([SHARED / "field" / name for name in files.split()], choice)[0].values()
     assert tuple(map(len, found.scores)) == jets
     assert roc_auc_score(np.repeat([1, 0], jets), np.concatenate(found.scores)) == pytest.approx(auc, abs=1e-6)

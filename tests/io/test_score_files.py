@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import SHARED, needs_shared
 
 from jetsurf import JetsurfError
-from jetsurf.io.score_pairing import read_labelled
+from jetsurf.io.score_pairing import read_pairs
 from jetsurf.io.score_reading import Choice, read_scores
 from jetsurf.io.scores import write_scores
 from jetsurf.jets.classes import canonical, class_key
@@ -142,7 +142,7 @@ def tagged(tmp_path, monkeypatch):
 
 
 def read_files(folder, *names, **choice):
-    return list(read_labelled([folder / name for name in names], Choice(**choice)).values())
+    return [x for pair in read_pairs([folder / name for name in names], Choice(**choice)) for x in pair.values()]
 
 
 @pytest.mark.parametrize("names", [("y_true.npy", "y_pred.npy"), ("a.npy", "b.npy")])

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from support import TINY, flags, toy_jets
 
@@ -35,3 +36,25 @@ def test_unlabelled_jets_a_repeated_seed_and_refusals(jets, tmp_path):
         jetsurf.compare(real, jets["qcd"], out=tmp_path / "c")
     with pytest.raises(JetsurfError, match="needs 200 real and 100 generated"):
         jetsurf.compare(real, real[:50], out=tmp_path / "c")
+
+
+def test_event_weights_and_the_features_that_both_sides_have(tmp_path):
+    """The real jets are the generated ones' mixture with stretched jets, which weigh next to nothing."""
+    rng, first, second = (
+        np.random.default_rng(0),
+        toy_jets(seed=1)["top"].leading(4),
+        toy_jets(seed=2)["top"].leading(4),
+    )
+    stretch = rng.choice([1, 3], len(first))
+    charges = [{"charge": rng.choice([-1, 0, 1], jets.pt.shape)} for jets in (first, second)]
+    features = charges[0] | {"d0val": rng.normal(size=first.pt.shape)}
+    real = Jets(first.pt, stretch[:, None] * first.deta, first.dphi, features=features, weight=1e-4 ** (stretch > 1))
+    tagger = TINY["pet"] | {"steps": 40, "validate_every": 20, "learning_rate": 0.01}
+    result = jetsurf.compare(real, Jets(*second.columns, features=charges[1]), out=tmp_path, tagger=tagger)
+    found = result["classes"]["all"]
+    assert list(found["features"]) == ["charge"]
+    assert found["effective_jets"] == {"real": pytest.approx(250, rel=0.15)}
+    assert found["classifier"]["auc"]["value"] == pytest.approx(0.5, abs=0.1)
+    distance = found["distances"]["w1_deta"]
+    assert distance["generated"]["value"] < 2.5 * distance["baseline"]["value"]
+    assert (tmp_path / "features-1.pdf").exists()

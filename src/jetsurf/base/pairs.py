@@ -1,6 +1,6 @@
 """A value per signal jet and per background jet, together with what else a statistic must know of those jets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -54,16 +54,3 @@ def rows_of(pair: Pair, rows: Any, of_background: Any = None) -> ScorePair:
         return column[0][rows], column[1][rows if of_background is None else of_background]
 
     return ScorePair(chosen(pair), *(column and chosen(column) for column in (weights_of(pair), masses_of(pair))))
-
-
-def joined(parts: Sequence[Pair]) -> ScorePair:
-    """Scores of different jets, one after the other. Among weighted jets, those without a weight have the weight 1."""
-
-    def join(pairs: Sequence[Pair]) -> Pair:
-        return np.concatenate([pair[0] for pair in pairs]), np.concatenate([pair[1] for pair in pairs])
-
-    weights = [weights_of(part) or (np.ones(len(part[0])), np.ones(len(part[1]))) for part in parts]
-    masses = [found for part in parts if (found := masses_of(part))]
-    return ScorePair(
-        join(parts), join(weights) if any(map(weights_of, parts)) else None, join(masses) if masses else None
-    )

@@ -46,6 +46,10 @@ def roc(
     efficiency: Efficiencies = None,
     signal: o.Signal = None,
     background: o.Background = None,
+    pairs: Annotated[
+        list[str] | None,
+        Option(metavar="W:Z,Hbb:qcd", help="Signals and backgrounds.  [default: each class against the background]"),
+    ] = None,
     score: Score = None,
     label: Label = None,
     weight: Weight = None,
@@ -57,7 +61,8 @@ def roc(
     from jetsurf.evaluation.score_curves import measure_curves
     from jetsurf.io.score_reading import Choice
 
-    curves = measure_curves(files, Choice(signal, background, score, label, tree, weight), efficiency or ())
+    asked = [text for each in pairs or () for text in each.split(",")]
+    curves = measure_curves(files, Choice(signal, background, score, label, tree, weight), efficiency or (), asked)
     _show(curves, "the first file's", out, rename, as_json, overwrite)
 
 

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from jetsurf.base.pairs import Pair, ScorePair, joined, like, weights_of
+from jetsurf.base.pairs import Pair, ScorePair, like, weights_of
 from jetsurf.stats.decorrelation import decorrelated, decorrelated_curve, ranks_without_ties
 from jetsurf.stats.estimate import BOUND_LEVEL
 from jetsurf.stats.event_weights import relative_weights
 from jetsurf.stats.mass_slices import known_masses
 from jetsurf.stats.roc import Curve
 from jetsurf.stats.sculpting import Sculpting, measure_sculpting
-from jetsurf.stats.stacking import LARGEST_LOG_RATIO, on_scale_of, stacked
+from jetsurf.stats.stacking import LARGEST_LOG_RATIO, joined, on_scale_of, stacked
 
 Scores = Mapping[str, Pair]  # of the same jets, by the kind of score
 

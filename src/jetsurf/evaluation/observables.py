@@ -6,8 +6,14 @@ import numpy as np
 
 from jetsurf.base.seeds import generator
 from jetsurf.jets import Jets, kinematics, substructure
+from jetsurf.jets.features import CHARGE, IMPACT_PARAMETERS, TYPES
 from jetsurf.stats.distances import frechet_distance, kernel_distance, wasserstein
 from jetsurf.stats.estimate import Estimate
+from jetsurf.stats.histograms import Overlay, overlay
+
+PARTICLE_TYPE = "particle_type"  # its place in `TYPES`
+_TYPE_EDGES = np.arange(len(TYPES) + 1) - 0.5
+_IMPACT_SCALE = 0.01  # in mm, about a track's resolution
 
 
 class Observables:
@@ -35,6 +41,19 @@ class Observables:
             "d2": substructure.d2(self.polynomials),
         }
 
+    def of_features(self) -> dict[str, np.ndarray]:
+        """The standard ones that the jets have. NaN marks padding, and a neutral particle's impact parameters."""
+        features, found = self.jets.features, {}
+        if CHARGE in features:
+            found[CHARGE] = features[CHARGE]
+        if features.keys() >= set(TYPES):
+            flags = np.stack([features[name] for name in TYPES])
+            found[PARTICLE_TYPE] = np.where(flags.any(axis=0), flags.argmax(axis=0), np.nan)
+        for name in (name for name in IMPACT_PARAMETERS if name in features):
+            of_tracks = np.where(features[name] != 0, features[name], np.nan)
+            found[name] = np.log10(np.abs(of_tracks)) if name.endswith("err") else np.arcsinh(of_tracks / _IMPACT_SCALE)
+        return {name: np.where(self.jets.mask, values, np.nan) for name, values in found.items()}
+
     def for_wasserstein(self) -> dict[str, np.ndarray]:
         """Relative to the jet's pT, as in JetNet."""
         four_point = self.polynomials[:, substructure.FOUR_POINT].T
@@ -47,14 +66,30 @@ class Observables:
         }
 
 
+def overlays(real: Observables, generated: Observables) -> dict[str, Overlay]:
+    """Of the kinematic quantities, with each side's event weights."""
+    theirs, weights = generated.for_histograms(), (real.jets.weight, generated.jets.weight)
+    return {name: overlay(values, theirs[name], weights=weights) for name, values in real.for_histograms().items()}
+
+
+def feature_overlays(real: Observables, generated: Observables) -> dict[str, Overlay]:
+    """Of the standard features that both sides have."""
+    theirs, weights = generated.of_features(), (real.jets.weight, generated.jets.weight)
+    return {
+        name: overlay(values, theirs[name], edges=_TYPE_EDGES if name == PARTICLE_TYPE else None, weights=weights)
+        for name, values in real.of_features().items()
+        if name in theirs
+    }
+
+
 def distances(real: Observables, generated: Observables, seed: int) -> dict[str, Estimate]:
     rng, masks = generator(seed, "distances"), (real.jets.mask, generated.jets.mask)
-    theirs = generated.for_wasserstein()
+    theirs, weights = generated.for_wasserstein(), (real.jets.weight, generated.jets.weight)
     return {
         **{
-            name: wasserstein(x, theirs[name], rng, masks if x.ndim == 2 else None)
+            name: wasserstein(x, theirs[name], rng, masks if x.ndim == 2 else None, weights)
             for name, x in real.for_wasserstein().items()
         },
-        "fpd": frechet_distance(real.polynomials, generated.polynomials, rng),
-        "kpd": kernel_distance(real.polynomials, generated.polynomials, rng),
+        "fpd": frechet_distance(real.polynomials, generated.polynomials, rng, weights),
+        "kpd": kernel_distance(real.polynomials, generated.polynomials, rng, weights),
     }

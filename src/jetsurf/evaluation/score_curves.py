@@ -7,13 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from jetsurf.base.cautions import recording, warn
+from jetsurf.base.errors import reading
 from jetsurf.evaluation.curves import USUAL_POINTS, CurveSummary, summarise_curve
 from jetsurf.evaluation.ratio import check_ratio
 from jetsurf.evaluation.serialising import INLINE, UNLESS_NONE, WorkingPoint
 from jetsurf.evaluation.verdict import StoredVerdict
-from jetsurf.io.score_pairing import read_labelled
+from jetsurf.io.score_pairing import read_pairs
 from jetsurf.io.score_reading import Choice, LabelledScores
+from jetsurf.jets.class_pairs import pair_key
 from jetsurf.stats.estimate import Estimate
+from jetsurf.stats.event_weights import same_weights
 from jetsurf.stats.roc import Curve
 
 
@@ -25,6 +28,7 @@ class ScoreCurve:
     columns: str
     curve: CurveSummary = field(metadata=INLINE)
     warnings: Sequence[str] = ()
+    tagger: str | None = field(default=None, metadata=UNLESS_NONE)  # among many pairs, where each has several curves
     auc_gap: Estimate | None = field(default=None, metadata=UNLESS_NONE)
     trust: StoredVerdict | None = field(
         default=None, metadata=UNLESS_NONE
@@ -34,7 +38,7 @@ class ScoreCurve:
 def _same_jets(first: LabelledScores, second: LabelledScores) -> bool:
     if first.ids is None or second.ids is None:
         return False
-    return all(np.array_equal(mine, theirs) for mine, theirs in zip(first.ids, second.ids, strict=True))
+    return all(map(np.array_equal, first.ids, second.ids)) and same_weights(first.scores, second.scores)
 
 
 def _may_weight(name: str, scores: LabelledScores) -> bool:
@@ -57,7 +61,10 @@ def summarise_scores(named: Mapping[str, LabelledScores], efficiencies: Sequence
         for message in scores.description.get("warnings", ()):
             warn(f"{name}: {message}")
         truth = next((each for each in truths if _same_jets(each, scores)), None)
-        curve = Curve(scores.scores, truth.scores if truth else None)
+        with reading(name):
+            curve = Curve(scores.scores, truth.scores if truth else None)
+        if baseline and bool(baseline.event_weights) != bool(curve.event_weights):
+            warn(f"Only one of {next(iter(named))} and {name} has event weights, so their curves are of unlike jets.")
         jets = "generated jets" if scores.exact or scores.description.get("generated") else "the file's jets"
         summary = summarise_curve(curve, jets, points[-1], baseline, paired=_same_jets(scores, first), also=points)
         summaries[name] = ScoreCurve(*scores.names, scores.description.get("cap"), scores.columns, summary)
@@ -65,7 +72,17 @@ def summarise_scores(named: Mapping[str, LabelledScores], efficiencies: Sequence
     return summaries
 
 
-def measure_curves(paths: Sequence[Path], choice: Choice, efficiencies: Sequence[float]) -> dict[str, ScoreCurve]:
+def measure_curves(
+    paths: Sequence[Path], choice: Choice, efficiencies: Sequence[float], pairs: Sequence[str] = ()
+) -> dict[str, ScoreCurve]:
+    """By file. With many pairs of classes, by keys such as "W:qcd", or "FILE, W:qcd" for several taggers."""
     with recording() as warnings:
-        curves = summarise_scores(read_labelled(paths, choice), efficiencies)
-    return {name: replace(found, warnings=warnings) for name, found in curves.items()}
+        by_pair = [summarise_scores(named, efficiencies) for named in read_pairs(paths, choice, pairs)]
+    if len(by_pair) == 1:
+        return {name: replace(found, warnings=warnings) for name, found in by_pair[0].items()}
+    curves = {}
+    for of_pair in by_pair:
+        for name, found in of_pair.items():
+            key, tagger = pair_key((found.signal, found.background)), name if len(of_pair) > 1 else None
+            curves[f"{tagger}, {key}" if tagger else key] = replace(found, warnings=warnings, tagger=tagger)
+    return curves

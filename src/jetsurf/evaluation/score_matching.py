@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError
 from jetsurf.io.score_rows import ScoreRows
 from jetsurf.jets.classes import UNLABELLED
@@ -74,6 +75,11 @@ def _by_row(given: ScoreRows, rows: Rows) -> np.ndarray:
 
 def match_scores(given: ScoreRows, rows: Rows, pair: Sequence[str]) -> tuple[np.ndarray, bool]:
     """The score of each test jet, and whether jet ids prove that it is that jet's."""
+    if given.weight_columns and rows.weight is None:
+        warn(
+            f"{given.weight_columns[0]} beside a tagger's scores looks like event weights, and is not used. "
+            "A study takes them from the test jets, which have none."
+        )
     by_id = found = _by_id(given, rows)
     if found is None:
         found = _by_row(given, rows) if given.role is None else _by_class(given.role, rows, pair)

@@ -14,6 +14,7 @@ from jetsurf.base.rows import are_labels_of, has_two_whole_values, rows_correlat
 from jetsurf.io.score_columns import LABEL_NAME, Choice, plain_name, possible_labels
 from jetsurf.io.score_reading import LabelledScores, OneClass, ScoreTable, are_complementary, open_score_table
 from jetsurf.io.tables.arrays import in_memory
+from jetsurf.jets.class_pairs import ClassPair, choose_pairs, parse_pair
 from jetsurf.jets.classes import USUAL_BACKGROUNDS, class_key, merge_classes
 from jetsurf.jets.extras import WEIGHT
 
@@ -173,25 +174,55 @@ def open_files(paths: Sequence[Path], choice: Choice, closing: ExitStack) -> lis
     return files
 
 
-def read_labelled(paths: Sequence[Path], choice: Choice) -> dict[str, LabelledScores]:
-    """The scores for each curve that the files give, by a name for it."""
-    with ExitStack() as closing:
-        files = open_files(paths, choice, closing)
-        if len(files) > 1 and (labels := label_file(files, choice)):
-            return {file.name: _with_labels_from(labels, file, choice) for file in files if file is not labels}
+def _curves_of(files: Sequence[ScoreFile], choice: Choice) -> dict[str, LabelledScores]:
+    if len(files) > 1 and (labels := label_file(files, choice)):
+        return {file.name: _with_labels_from(labels, file, choice) for file in files if file is not labels}
 
-        counts = [len(file.classes()) for file in files]
-        if len(files) > 1 and set(counts) == {1}:
-            return _file_per_labelled_class(files, choice)
-        if len(files) == 2 and max(counts) < 2:
-            return _signal_and_background(files, choice)
-        curves = {}
-        for file, count in zip(files, counts, strict=True):
-            with reading(file.path):
-                if count < 2:
-                    raise JetsurfError(
-                        "it has no label that tells two classes apart; name that column with --label, "
-                        "or give two files: the signal's scores, then the background's"
-                    )
-                curves[file.name] = file.table.labelled()
-        return curves
+    counts = [len(file.classes()) for file in files]
+    if len(files) > 1 and set(counts) == {1}:
+        return _file_per_labelled_class(files, choice)
+    if len(files) == 2 and max(counts) < 2:
+        return _signal_and_background(files, choice)
+    curves = {}
+    for file, count in zip(files, counts, strict=True):
+        with reading(file.path):
+            if count < 2:
+                raise JetsurfError(
+                    "it has no label that tells two classes apart; name that column with --label, "
+                    "or give two files: the signal's scores, then the background's"
+                )
+            curves[file.name] = file.table.labelled()
+    return curves
+
+
+def _pairs_of(files: Sequence[ScoreFile], choice: Choice, asked: Sequence[str]) -> list[ClassPair]:
+    """Those asked for or, of more than two classes, every signal against the background. None leaves it to `choice`."""
+    if asked and (choice.signal or choice.background):
+        raise JetsurfError("give either --pairs, or --signal and --background")
+    if (choice.signal and choice.background) or (len(files) > 1 and not asked and label_file(files, choice)):
+        return []
+    classes, first = merge_classes(name for file in files for name in file.classes()), files[0].table
+    with reading(", ".join(file.name for file in files)):
+        if asked:
+            return list(dict.fromkeys(parse_pair(classes, text) for text in asked))
+        if len(classes) < 3 or first.recorded_pair:
+            return []
+        scored = first.with_outputs(classes)
+        # Neither a single score nor numbered classes say what the background is.
+        if not choice.background and (not scored or all(name.lstrip("-").isdigit() for name in classes)):
+            return []
+        if scored and (others := [name for name in classes if name not in scored]):
+            warn(f"There is no score for {', '.join(others)}, whose jets are left out.")
+        return choose_pairs(scored or classes, choice.signal, choice.background)
+
+
+def read_pairs(paths: Sequence[Path], choice: Choice, asked: Sequence[str] = ()) -> list[dict[str, LabelledScores]]:
+    """For each pair of classes, the scores for each curve that the files give, by a name for it."""
+    with ExitStack() as closing:
+        files, found = open_files(paths, choice, closing), []
+        for signal, background in (pairs := _pairs_of(files, choice, asked)):
+            of_pair = replace(choice, signal=signal, background=background)
+            for file in files:
+                file.table.choice, file.table.of_many_pairs = of_pair, len(pairs) > 1
+            found.append(_curves_of(files, of_pair))
+        return found or [_curves_of(files, choice)]

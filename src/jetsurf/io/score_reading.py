@@ -75,12 +75,11 @@ class ScoreTable:
     def classes(self) -> tuple[str, ...]:
         return ROLES if self.has_column_per_class else self.labels.classes if self.labels else ()
 
-    @property
-    def scored_classes(self) -> list[str]:
+    def with_outputs(self, classes: Sequence[str]) -> list[str]:
         """Those that have an output of their own."""
         score = self.columns.find(self.choice.score, SCORE_NAME, "score")
         keys = set(map(class_key, class_outputs(self.columns, self.labels, score)))
-        return [name for name in self.classes if class_key(name) in keys]
+        return [name for name in classes if class_key(name) in keys]
 
     @cached_property
     def recorded_pair(self) -> list[str]:

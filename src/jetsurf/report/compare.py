@@ -20,6 +20,12 @@ QUANTITIES = {
     "tau21": "τ₂₁",
     "tau32": "τ₃₂",
     "d2": "D₂",
+    "charge": "Constituent charge",
+    "particle_type": "Type 0 to 4: h±, h⁰, γ, e, μ",
+    "d0val": "Track asinh(d₀ / 10 μm)",
+    "d0err": "Track log₁₀(d₀ error / mm)",
+    "dzval": "Track asinh(dz / 10 μm)",
+    "dzerr": "Track log₁₀(dz error / mm)",
 }
 DISTANCES = {
     "w1_mass": ("W1, mass / jet pT", 3),
@@ -45,6 +51,12 @@ def answer(results: Results) -> Answer:
         distances.append(f"{generated} for {name} jets, where two real samples give {baseline}")
         aucs += [f"{found.classifier.auc} for {name} jets"] if found.classifier else []
     statements = [(f"FPD × 1000 is {'; '.join(distances)}.", "")]
+    if worth := [
+        f"{x:,.0f} {side} {name}" for name, found in by_class for side, x in (found.effective_jets or {}).items()
+    ]:
+        statements.append(
+            ("All numbers use the event weights.", f"They are as precise as {listed(worth)} jets without any.")
+        )
     if aucs:
         claim = f"A classifier tells generated from real jets with an AUC of {listed(aucs)}."
         statements.insert(0, (claim, "Identical samples give 0.5, and a stronger classifier could only find more."))
@@ -55,9 +67,10 @@ def figures(results: Results) -> dict[str, Drawing]:
     """Files are numbered by class, since a class's name may not be fit for a path."""
     drawings = {}
     for number, (name, found) in enumerate(_by_shown_class(results), 1):
-        drawings[f"overlays-{number}"] = overlay_figure(
-            found.histograms, QUANTITIES, f"{found.jets:,} {name} jets a side"
-        )
+        title = f"{found.jets:,} {name} jets a side" + ", with event weights" * bool(found.effective_jets)
+        drawings[f"overlays-{number}"] = overlay_figure(found.histograms, QUANTITIES, title)
+        if found.features:
+            drawings[f"features-{number}"] = overlay_figure(found.features, QUANTITIES, title)
         if found.classifier:
             weights = {"log_weight": found.classifier.log_weight}
             drawings[f"weights-{number}"] = overlay_figure(

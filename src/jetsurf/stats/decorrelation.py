@@ -23,6 +23,7 @@ _LEVEL_STEP = 1.0  # between two fitted quantiles, in the logit of the efficienc
 _JETS_BEYOND = 25  # at least, of a slice beyond its quantile
 _CLOSEST_QUANTILES = 1e-6
 _TIE_BREAKING = 1e-3
+_OUTERMOST_JETS = 10  # of the background, beyond each end of its range of masses
 _UNREACHED = 0.001  # the share of the signal beyond each end of its range of masses
 
 
@@ -101,19 +102,31 @@ class MassQuantiles:
         return np.asarray(reached + np.maximum(scores - low, 0))
 
 
+def _shared_range(scores: Pair) -> tuple[float, float]:
+    """The masses that both classes reach.
+
+    Beyond the signal's, a log ratio falls too steeply to follow, and a cut gains nothing. Beyond the background's,
+    nothing shows where its quantiles lie.
+    """
+    (signal, background), weights = known_masses(scores), relative_weights_or_ones(scores)[1]
+    rising = np.sort(background[weights != 0])
+    beyond = min(_OUTERMOST_JETS, len(rising) // _OUTERMOST_JETS)
+    low, high = np.quantile(signal, [_UNREACHED, 1 - _UNREACHED])
+    return max(low, rising[beyond]), min(high, rising[-1 - beyond])
+
+
 def decorrelated(scores: Pair) -> ScorePair:
     """Of about a log ratio that carries its jets' masses. Each jet is held against quantiles of other jets.
 
-    At masses that the signal does not reach, a log ratio falls too steeply to follow, and a cut gains nothing. Jets
-    pass there by a seeded chance.
+    Outside the masses that both classes reach, jets pass by a seeded chance.
     """
     scores, masses = _with_ties_broken(scores), known_masses(scores)
     rng = np.random.default_rng(1)
     levels = rng.logistic(size=len(scores[0])), rng.logistic(size=len(scores[1]))
     folds = np.arange(len(scores[0])) % _FOLDS, np.arange(len(scores[1])) % _FOLDS
     for fold in range(_FOLDS):
-        quantiles = MassQuantiles.fit(rows_of(scores, folds[0] != fold, folds[1] != fold))
-        low, high = np.quantile(masses[0][folds[0] != fold], [_UNREACHED, 1 - _UNREACHED])
+        others = rows_of(scores, folds[0] != fold, folds[1] != fold)
+        quantiles, (low, high) = MassQuantiles.fit(others), _shared_range(others)
         for level, side, mass, own in zip(levels, scores, masses, folds, strict=True):
             rows = (own == fold) & (low <= mass) & (mass <= high)
             level[rows] = quantiles.level(side[rows], mass[rows])

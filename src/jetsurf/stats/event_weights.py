@@ -8,6 +8,8 @@ import numpy as np
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.pairs import Pair, weights_of
 
+Weights = np.ndarray | None  # an event weight per jet, or None where all count equally
+
 _ROUNDING = 1e-5  # of weights that were saved in float32, or as text
 
 
@@ -44,7 +46,7 @@ def effective_jets(weights: np.ndarray) -> float:
     return float(max(weights.sum(), 0) ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 
-def quantile(values: np.ndarray, shares: np.ndarray | float, weights: np.ndarray | None) -> np.ndarray:
+def quantile(values: np.ndarray, shares: np.ndarray | float, weights: Weights) -> np.ndarray:
     """The values under which these shares of the weight lie."""
     if weights is None:
         return np.asarray(np.quantile(values, shares))

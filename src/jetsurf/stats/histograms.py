@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jetsurf.stats.event_weights import with_mean_one
-
-Weights = np.ndarray | None  # an event weight per jet
+from jetsurf.stats.event_weights import Weights, with_mean_one
 
 _BINS = 40
 

@@ -7,8 +7,8 @@ from scipy.special import expit
 from scipy.stats import rankdata
 
 from jetsurf.base.errors import JetsurfError
-from jetsurf.base.pairs import Pair, ScorePair, like, rows_of
-from jetsurf.stats.event_weights import relative_weights, same_weights
+from jetsurf.base.pairs import Pair, ScorePair, like, masses_of, rows_of
+from jetsurf.stats.event_weights import relative_weights, relative_weights_or_ones, same_weights
 
 LARGEST_LOG_RATIO = 30
 _NEWTON_STEPS, _LONGEST_STEP, _CONVERGED = 100, 0.5, 1e-7
@@ -62,3 +62,14 @@ def stacked(scores: Sequence[Pair]) -> ScorePair:
         weights, _ = fit_logistic(rows_of(like(scores[0], (signal, background)), slice(1 - half, None, 2)), even_mean)
         result[0][half::2], result[1][half::2] = signal[half::2] @ weights, background[half::2] @ weights
     return like(scores[0], result)
+
+
+def joined(parts: Sequence[Pair]) -> ScorePair:
+    """Scores of different jets, one after the other. A part counts by its jets, whatever its event weights' scale."""
+
+    def join(pairs: Sequence[Pair]) -> Pair:
+        return np.concatenate([pair[0] for pair in pairs]), np.concatenate([pair[1] for pair in pairs])
+
+    weights = join([*map(relative_weights_or_ones, parts)]) if any(map(relative_weights, parts)) else None
+    masses = [found for part in parts if (found := masses_of(part))]
+    return ScorePair(join(parts), weights, join(masses) if masses else None)

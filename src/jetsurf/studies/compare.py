@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -10,14 +10,16 @@ from pydantic import Field, model_validator
 from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.seeds import generator
-from jetsurf.evaluation.observables import Observables, distances
+from jetsurf.base.settings import Listed
+from jetsurf.evaluation.observables import Observables, distances, feature_overlays, overlays
 from jetsurf.evaluation.results import Finding
-from jetsurf.evaluation.serialising import ALONE
-from jetsurf.evaluation.two_sample import TwoSampleTests
+from jetsurf.evaluation.serialising import ALONE, UNLESS_NONE
+from jetsurf.evaluation.two_sample import SIDES, TwoSampleTests
 from jetsurf.io.copies import find_copies
 from jetsurf.io.stream import JetStream, only_classes
 from jetsurf.jets import Jets, concatenate
 from jetsurf.jets.classes import class_key
+from jetsurf.jets.features import feature_columns
 from jetsurf.jets.identity import seeded_uniform
 from jetsurf.models.tagger import Tagger
 from jetsurf.pipeline.graph import Lazy
@@ -25,6 +27,7 @@ from jetsurf.pipeline.selection import Sample
 from jetsurf.pipeline.splits import Split
 from jetsurf.pipeline.stages import Stages
 from jetsurf.stats.estimate import Estimate
+from jetsurf.stats.event_weights import effective_jets
 from jetsurf.stats.histograms import Overlay, overlay
 from jetsurf.stats.roc import Curve
 from jetsurf.studies.definition import Conclusion
@@ -38,7 +41,11 @@ class CompareSettings(StudySettings):
     jets: int = Field(50_000, ge=_FEWEST_JETS, le=1_000_000)  # a side, per class
     test_fraction: float = Field(0.3, gt=0, lt=1)
     classifier: bool = True
+    features: Annotated[tuple[str, ...], Listed] | None = None  # without it, the standard ones that both sides have
     tagger: RawSettings
+
+    def features_of(self, role: str) -> tuple[str, ...]:
+        return feature_columns(self.features or ())
 
     @model_validator(mode="after")
     def _tagger_fits(self) -> Self:
@@ -50,6 +57,15 @@ PRESETS: dict[str, RawSettings] = {
     "small": {"tagger": {"kind": "pet", "steps": 1200, "validate_every": 200}},
     "paper": {"tagger": {"kind": "pet"}},
 }
+
+
+def as_inputs(
+    asked: CompareSettings, real: JetStream, generated: JetStream
+) -> tuple[CompareSettings, tuple[JetStream, JetStream]]:
+    """The settings with their features decided, and both sides with just those."""
+    shared = tuple(name for name in real.held.features if name in generated.held.features)
+    features = shared if asked.features is None else feature_columns(asked.features)
+    return asked.model_copy(update={"features": features}), (real.as_input(features), generated.as_input(features))
 
 
 def matched_classes(real: JetStream, generated: JetStream) -> dict[str, tuple[JetStream, JetStream]]:
@@ -117,6 +133,9 @@ class ClassComparison:
     histograms: Mapping[str, Overlay]
     distances: Mapping[str, Distance]
     classifier: ClassifierTest | None
+    features: Mapping[str, Overlay] | None = field(default=None, metadata=UNLESS_NONE)
+    # (Σw)² / Σw² of each side that has event weights
+    effective_jets: Mapping[str, float] | None = field(default=None, metadata=UNLESS_NONE)
 
 
 @dataclass(frozen=True)
@@ -137,18 +156,24 @@ def _classifier_test(stages: Stages, settings: CompareSettings, name: str, sides
     return tests.run(f"{name} jets", split(sides[0]), split(sides[1]))
 
 
+def _summary(curve: Curve) -> ClassifierTest:
+    return ClassifierTest(curve.auc_estimate(), sum(curve.sizes), overlay(*curve.scores, weights=curve.event_weights))
+
+
 def declare(stages: Stages, settings: CompareSettings, chosen: Mapping[str, tuple[Jets, Jets, Jets]]) -> Conclusion:
     tests = {name: _classifier_test(stages, settings, name, x[:2]) for name, x in chosen.items() if settings.classifier}
 
     def compare(name: str) -> ClassComparison:
         real, generated, other_real = map(Observables, chosen[name])
-        theirs, curve = generated.for_histograms(), tests[name].value if tests else None
+        weights = dict(zip(SIDES, (real.jets.weight, generated.jets.weight), strict=True))
         found, baseline = (distances(real, side, settings.seed) for side in (generated, other_real))
         return ClassComparison(
             len(real.jets),
-            {quantity: overlay(values, theirs[quantity]) for quantity, values in real.for_histograms().items()},
+            overlays(real, generated),
             {key: Distance(found[key], baseline[key]) for key in found},
-            ClassifierTest(curve.auc_estimate(), sum(curve.sizes), overlay(*curve.scores)) if curve else None,
+            _summary(tests[name].value) if tests else None,
+            feature_overlays(real, generated) or None,
+            {side: effective_jets(each) for side, each in weights.items() if each is not None} or None,
         )
 
     return lambda: Comparison({name: compare(name) for name in chosen})
