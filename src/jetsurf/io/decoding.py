@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -120,13 +120,18 @@ class Decoder:
             path = self.content if isinstance(self.content, Path) else None
             yield find_layout(tables, path, self.columns, self.tree, features)
 
-    def has_events(self) -> bool:
+    @cached_property
+    def _events_and_weights(self) -> tuple[bool, bool]:
+        """One opening answers both, since a call may have a thousand files."""
         with self.opened() as (table, layout):
-            return _event_column(table, layout) is not None or EVENT_ID in layout.per_jet
+            has_events = _event_column(table, layout) is not None or EVENT_ID in layout.per_jet
+            return has_events, bool(self._weight_columns(table, layout).factors)
+
+    def has_events(self) -> bool:
+        return self._events_and_weights[0]
 
     def has_weights(self) -> bool:
-        with self.opened() as (table, layout):
-            return bool(self._weight_columns(table, layout).factors)
+        return self._events_and_weights[1]
 
     def _weight_columns(self, table: Table, layout: Layout) -> WeightColumns:
         self._weights = self._weights or find_weights(table, layout)

@@ -70,8 +70,8 @@ def without_doubtful(pieces: Iterable[Jets]) -> Iterator[Jets]:
         for name, known in constants.items():
             if jet_class := known.differing(carried.get(name, ones), jets.label, jets.classes):
                 raise JetsurfError(
-                    f"{' or '.join(sorted(constants))} may hold event weights, and {name} differs among the {jet_class} "
-                    f"jets; add weight={name if len(constants) == 1 else 'COLUMN'} {_REMEDY}"
+                    f"{' or '.join(sorted(constants))} may hold event weights, and {name} differs among the "
+                    f"{jet_class} jets; add weight={name if len(constants) == 1 else 'COLUMN'} {_REMEDY}"
                 )
         yield jets.replace(per_jet={name: x for name, x in jets.per_jet.items() if not name.startswith(_CARRIED)})
 
