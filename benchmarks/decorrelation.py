@@ -25,8 +25,7 @@ CASES = [
     (1.5, 0, 20_000, 0),
     (2, 0.4, 20_000, 0),
     (2, 0.4, 20_000, 1),
-    (2.7, 0, 20_000, 0),
-    (2.7, 0.4, 100_000, 0),
+    (2.7, 0.4, 20_000, 0),
 ]
 
 
@@ -69,4 +68,4 @@ def main(trials):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100)

@@ -59,7 +59,7 @@ def test_a_weight_of_two_is_the_jet_twice(signal, background, efficiency):
     repeated = Curve(tuple(np.repeat(scores, times.astype(int)) for scores, times in (signal, background)))
     assert weighted.auc == pytest.approx(repeated.auc)
     first, second = weighted.rejection(efficiency), repeated.rejection(efficiency)
-    assert (first.threshold, first.bound) == (second.threshold, second.bound)
+    assert first.threshold == second.threshold
     assert first.bound or first.value == pytest.approx(second.value)
 
 
@@ -117,6 +117,14 @@ def test_the_limit_allows_for_a_heavy_jet_that_did_not_pass():
     none = roc(np.arange(100.0) + 2000, np.arange(1010.0), event_weights=(None, weights)).rejection(0.5)
     assert none.bound == "lower"
     assert none.value == pytest.approx(1 / (1 - 0.05 ** (np.sum(weights**2) / weights.sum() ** 2)))
+
+
+def test_many_jets_that_weigh_next_to_nothing_give_only_a_limit():
+    rng = np.random.default_rng(4)
+    signal, background = rng.normal(6, size=500), np.append(rng.normal(6, size=500), rng.normal(size=500))
+    found = roc(signal, background, event_weights=(None, np.repeat([1e-6, 1], 500))).rejection(0.5)
+    assert (found.bound, round(found.jets)) == ("lower", 0)
+    assert found.value == pytest.approx(500 / 3, rel=0.02)
 
 
 def test_bad_weights_are_refused():

@@ -7,7 +7,9 @@ from support import flags, tiny
 import jetsurf
 
 
-def test_the_study_draws_every_figure_of_the_paper(command, jet_file, jets, tmp_path):
+def test_the_study_draws_every_figure_of_the_paper(command, jets, tmp_path, tmp_path_factory):
+    jet_file = tmp_path_factory.mktemp("jets") / "weighted.parquet"
+    jets.with_weight(np.random.default_rng(0).uniform(0.5, 1.5, len(jets))).write(jet_file)
     sizes = {"test_fraction": 0.3, "test_jets": 150, "classifier_jets": 300, "check_jets": 300, "top_k": 20, "runs": 2}
     models = {"model": tiny("binned", 60), "tagger": tiny("particlenet"), "classifier": tiny("particlenet", 10)}
     printed = command(
@@ -25,9 +27,14 @@ def test_the_study_draws_every_figure_of_the_paper(command, jet_file, jets, tmp_
         jetsurf.read(stage[title]) for title in ("Set test jets aside", "Choose training jets of the transformer")
     )
     assert not np.isin(seen.ids, test.ids).any()
+    assert results["curves"]["binned"]["effective_jets"][0] < results["curves"]["binned"]["signal_jets"]
+    real, generated = results["samples"]["signal"]["curve"]["effective_jets"]
+    assert (real < 150, generated) == (True, 150)
     # Figure 3 is of the tokens alone.
     top, found = test["top"], results["probabilities"]["by_multiplicity"]["signal_under_background"]
-    expected = model.token_log_prob(model.voxels.tokens(top), "qcd")[top.multiplicity == 4].mean()
+    expected = np.average(
+        model.token_log_prob(model.voxels.tokens(top), "qcd"), weights=top.weight * (top.multiplicity == 4)
+    )
     assert found["mean"][found["at"].index(4)] == pytest.approx(expected, abs=1e-4)
     leading = len(np.unique(model.voxels.tokens(jets["top"])[:, 0]))
     assert 0.7 * leading < results["vocabulary"]["signal"]["by_position"][0] <= leading

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
+from scipy.special import betaincinv, ndtr, ndtri
 
 from jetsurf.stats.event_weights import effective_jets
 
@@ -65,6 +65,10 @@ class Counted:
         """(Σ u p)² / Σ u² p."""
         return passing.count()
 
+    def fixes_efficiency(self, passing: Passing) -> bool:
+        """Whether the jets that pass give an estimate, and not only a limit."""
+        return passing.count() > 0
+
     def share_below(self, scores: np.ndarray) -> np.ndarray:
         """Of this class, under each of the scores. A tie counts half."""
         twice = np.searchsorted(self.rising, scores, "left") + np.searchsorted(self.rising, scores, "right")
@@ -114,7 +118,14 @@ class EventWeighted(Counted):
         return passing.of(self._sums)
 
     def effective(self, passing: Passing) -> float:
-        return total**2 / passing.of(self._squares) if (total := self.total(passing)) > 0 else 0
+        """Many light jets are worth little, if half of a heavy one that could have passed would outweigh them."""
+        total, unseen = self.total(passing), (self._heavy_jet(passing, cautious=False) ** 2 - 1) / 2
+        return total**2 / max(passing.of(self._squares), unseen) if total > 0 else 0
+
+    def fixes_efficiency(self, passing: Passing) -> bool:
+        """The weight that passes must exceed half of what a heavy jet has over a mean one, and its own error."""
+        is_enough = self.total(passing) > max(self._heavy_jet(passing, cautious=False) - 1, 0) / 2
+        return is_enough and self.efficiency(passing, ndtr(-1)) > 0
 
     def share_below(self, scores: np.ndarray) -> np.ndarray:
         left, right = (self._sums[self.size - np.searchsorted(self.rising, scores, x)] for x in ("left", "right"))

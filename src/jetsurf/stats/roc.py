@@ -45,8 +45,8 @@ class Rejection(Estimate):
 
     Attributes:
         value, low, high, error: the rejection, its interval, and half the width of its 68% interval.
-        bound: "lower" where no background jet passes, or negative weights cancel those that do. `value` is then a
-            95% lower limit.
+        bound: "lower" where no background jet passes, or the event weights of those that do add up to next to nothing.
+            `value` is then a 95% lower limit.
         efficiency: the signal efficiency that is reached. Without ties, it is rounded up to a whole signal jet.
         threshold: the cut on the score.
         jets: the background jets that pass, tied ones by their share. With any weights, the effective number.
@@ -270,10 +270,7 @@ class Curve:
         return limit
 
     def _is_measured(self, cut: _Cut) -> bool:
-        """Whether any background passes. Negative weights must leave more of it than its error."""
-        if self._sums(cut).sum() <= 0:
-            return False
-        return self.weighted or not self.event_weights or self._background.efficiency(cut.background, ndtr(-1)) > 0
+        return bool(self._sums(cut).sum() > 0) and (self.weighted or self._background.fixes_efficiency(cut.background))
 
     def _log_errors(self, efficiency: float) -> tuple[float, float]:
         """Of ln Σ w p: the whole error, and the threshold's part."""
