@@ -8,6 +8,7 @@ from jetsurf import Jets
 from jetsurf.evaluation.surrogate import Surrogate
 from jetsurf.models.model import ModelSettings
 from jetsurf.pipeline.graph import Lazy
+from jetsurf.pipeline.sampler_checks import judge_sampler, measure_sampler
 from jetsurf.pipeline.stages import Stages
 from jetsurf.pipeline.store import open_store
 
@@ -80,3 +81,21 @@ def test_a_known_truth_is_weighted_with_few_jets_and_has_no_verdict(tmp_path):
     assert found["r50"]["value"] == pytest.approx(2000, abs=3 * found["r50"]["error"])
     assert (found["method"], found["jets"], found["warnings"]) == ("weighted", "jets of a known truth", [])
     assert "trust" not in found
+
+
+@jetsurf.register
+class Charged(Formula):
+    kind = "charged-formula"
+    takes_features = True
+
+    def sample_batch(self, count, label, rng, with_log_prob):
+        jets, _ = super().sample_batch(count, label, rng, with_log_prob)
+        return self.jets_from(*jets.columns, rng.choice([-1, 1], jets.pt.shape)), None
+
+
+def test_a_normalisation_that_cannot_be_checked_has_not_passed():
+    """This ln p lacks the ln 2 of each charge."""
+    statistics = {"distance": 1, "fault": "none", "gathers": "not"}
+    model = Charged(ModelSettings(cap=6, features="charge"), ("qcd", "top"), statistics)
+    checks = judge_sampler("own", model.classes, measure_sampler(model, model.classes))
+    assert {name: check.outcome for name, check in checks.items()} == {"moved": "passed", "normalised": "inconclusive"}

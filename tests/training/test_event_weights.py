@@ -79,12 +79,12 @@ def test_a_tagger_learns_the_weighted_ratio(negative):
     """Both classes have the same kind of jets, and only the weights make the ratio 1.6 or 0.4."""
     rng, count = np.random.default_rng(0), 40_000
     hard, label = rng.random(count) < 0.5, (rng.random(count) < 0.3).astype(int)
-    pt = np.where(hard, 100, 10) * rng.lognormal(0, 0.01, count)
+    pt = np.where(hard, 100, 10) * rng.lognormal(0, 0.3, count)
     mean = np.where(label == 1, np.where(hard, 1.6, 0.4), 1)
     weight = np.where(rng.random(count) < 0.5 + 0.3 * mean, 1, -1) if negative else mean
     jets = Jets(pt[:, None], *rng.normal(0, 0.1, (2, count, 1)), label, ("a", "b"), weight=weight * 50.0**label)
     model = jetsurf.train(
-        "tagger", jets, steps=120, validate_every=120, learning_rate=0.01, **TINY["tagger"] | {"batch": 256}
+        "tagger", jets, steps=60, cap=1, edge_layers=0, learning_rate=0.02, **TINY["tagger"] | {"batch": 1024}
     )
     scores = model.score(jets[:1000], "b", "a")
     assert [scores[hard[:1000] == side].mean() for side in (True, False)] == pytest.approx(np.log([1.6, 0.4]), abs=0.2)
@@ -98,7 +98,8 @@ def test_weights_that_describe_no_density_are_refused():
         jetsurf.train("tagger", jets.with_weight(1 - 2 * jets.label), steps=1)
 
 
-def test_refinement_weighs_the_real_jets(trained):
+def test_refinement_weighs_the_real_jets(trained, monkeypatch):
+    monkeypatch.setattr("jetsurf.pipeline.refining.NORMALISING_DRAWS", 1000)
     weighted = JETS.with_weight(np.where(JETS.multiplicity > 3, 4.0, 1.0))
     refined = jetsurf.refine(trained("formula"), weighted, steps=120, learning_rate=0.01, **TINY["tagger"])
     wanted = np.average(weighted["qcd"].multiplicity > 3, weights=weighted["qcd"].weight)

@@ -76,7 +76,7 @@ class Density(Model):
 
     def jets_from(self, pt: np.ndarray, deta: np.ndarray, dphi: np.ndarray, *features: np.ndarray) -> Jets:
         """A sampler's padded columns as jets, whose cap and unit need no guessing. Its `features` come last."""
-        named = dict(zip(self.settings.features, features, strict=True))
+        named = dict(zip(self.settings.features, features, strict=False))  # a sampler may add them later
         return Jets(pt, deta, dphi, cap=self.cap, unit="GeV", features=named)
 
     def atoms(self) -> dict[str, list[float]]:

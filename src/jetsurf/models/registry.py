@@ -60,7 +60,7 @@ def model_type(kind: str | type[Model]) -> type[Model]:
 
 def truth_by_name(name: str, changes: Mapping[str, Any]) -> Model | None:
     """The truth with a name such as "prongs-100", or None if the name is not that of a kind of truth."""
-    if name.rstrip("0123456789").removesuffix("-") not in _TRUTHS:
+    if name.rstrip("0123456789").removesuffix("-").removesuffix("-full") not in _TRUTHS:
         return None
     return _imported("truths.named.named_truth")(name, **changes)
 

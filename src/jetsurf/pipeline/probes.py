@@ -19,6 +19,7 @@ from jetsurf.base.seeds import generator
 from jetsurf.io.stream import JetStream
 from jetsurf.jets import Jets
 from jetsurf.models.density import Density
+from jetsurf.models.model import Model
 from jetsurf.models.registry import build
 from jetsurf.models.truths.named import named_truth
 from jetsurf.nets.hardware import choose_device
@@ -64,10 +65,15 @@ class Probe:
     def _time(self, model: Any, source: Any, device: torch.device, rates: dict[Activity, float]) -> None:
         most = {activity: _SHARE_OF_THE_WORK * total for activity, total in self.totals.items()}
         if isinstance(self.model, Recipe):
-            jets = source if isinstance(source, PointInput) else _some_jets(source, self.model.model.cap)
+            jets = (
+                source
+                if isinstance(source, PointInput)
+                else _some_jets(source, self.model.model.cap, self.model.model.features)
+            )
             model, rates["train"] = _time_training(self.model, jets, device, most.get("train", 0))
         elif model is not None:
-            jets = _some_jets(source, model.cap, min(_JETS, int(max(most.values())) + _FEWEST_JETS))
+            count = min(_JETS, int(max(most.values())) + _FEWEST_JETS)
+            jets = _some_jets(source, model.cap, model.settings.features if isinstance(model, Model) else (), count)
         else:
             return
 
@@ -107,9 +113,9 @@ def _nearest(jets: Lazy[Any] | int, done: set[str]) -> Sample | PointInput | Den
     return None
 
 
-def _some_jets(source: Sample | Density | None, cap: int | None, count: int = _JETS) -> Jets:
+def _some_jets(source: Sample | Density | None, cap: int | None, features: Sequence[str], count: int = _JETS) -> Jets:
     """Their two classes are made up, since a file may hold one class after the other."""
-    source = source or named_truth("prongs-100")
+    source = source or named_truth("prongs-full-100" if features else "prongs-100")
     jets = next(iter(source.jets)) if isinstance(source, Sample) else source.sample_from(generator(0), count, 0)[0]
     jets = jets[jets.multiplicity > 0][:count].leading(cap or jets.pt.shape[1])
     return jets.replace(label=np.arange(len(jets), dtype=np.int32) % 2, classes=("a", "b"), origins=frozenset())

@@ -51,7 +51,10 @@ def _against_gaussian(density: Density, jet_class: str, first: Jets, second: Jet
     """ln p - ln q, on jets as drawn and on jets from q. Only this shows a constant that ln p lacks.
 
     q has the multiplicities of the `second` jets, and independent Gaussian constituents a little wider than theirs.
+    It has no features, so a density with them gets constant sides, which leave the check inconclusive.
     """
+    if density.settings.features:
+        return np.zeros(len(first)), np.zeros(len(first))
 
     def coordinates(jets: Jets) -> np.ndarray:
         return np.stack([np.log(np.where(jets.mask, jets.pt, 1)), jets.deta, jets.dphi], axis=2)

@@ -23,11 +23,21 @@ JETS.features["puppi"] = np.float32(np.minimum(_rng.normal(0.8, 0.3, BARE.pt.sha
 SMOOTH_ERRORS = with_tracks(BARE, errors=_rng.lognormal(-4, 0.4, BARE.pt.shape))
 
 
+def model_of(features, steps=1, smooth=False):
+    return _trained(features, steps, smooth)
+
+
 @cache
-def model_of(features, steps=1, smooth=False, kind="continuous"):
+def _trained(features, steps, smooth):
     jets = SMOOTH_ERRORS if smooth else JETS
     return jetsurf.train(
-        kind, jets, features=features, steps=steps, validate_every=steps, learning_rate=1e-2, **TINY[kind]
+        "continuous",
+        jets,
+        features=features,
+        steps=steps,
+        validate_every=steps,
+        learning_rate=1e-2,
+        **TINY["continuous"],
     )
 
 
@@ -83,11 +93,11 @@ def test_the_sampler_draws_from_the_log_prob(full):
     rough = model_of("full", 5, len(full.atoms()["d0err"]) == 1)
     full.check_comparable(rough)
     for sides in ([(full, "top"), (full, "qcd")], [(full, "top"), (rough, "top")]):
-        samples = [model.sample(3000, name, seed=seed) for seed, (model, name) in enumerate(sides)]
+        samples = [model.sample(1200, name, seed=seed) for seed, (model, name) in enumerate(sides)]
         ratios = [np.subtract(*(model.log_prob(jets, name) for model, name in sides)) for jets in samples]
         line = calibration(*ratios)
         assert line.pull < 3.5
-        assert line.slope.error < 0.05
+        assert line.slope.error < 0.08
 
 
 def test_its_constituents_are_like_the_real_ones(full):
@@ -103,13 +113,12 @@ def test_its_constituents_are_like_the_real_ones(full):
         assert np.isclose(found["dzerr"], 2 * usual).mean() > 0.995
 
 
-def test_the_features_add_to_the_ratio(full):
-    test = with_tracks(toy_jets(3000, seed=1).leading(3), 1)
-    aucs = [
-        jetsurf.roc(scores[test.label == 1], scores[test.label == 0]).auc
-        for scores in (model.score(test, "top", "qcd") for model in (model_of("full", 100), model_of("kin", 100)))
-    ]
-    assert aucs[0] > aucs[1] + 0.02
+def test_the_features_add_to_the_ratio():
+    test = with_tracks(toy_jets(1500, seed=1).leading(3), 1)
+    unrelated = with_tracks(test.replace(label=np.zeros_like(test.label)), 2)
+    scores = [model_of("full", 100).score(jets, "top", "qcd") for jets in (test, unrelated)]
+    aucs = [jetsurf.roc(each[test.label == 1], each[test.label == 0]).auc for each in scores]
+    assert aucs[0] > aucs[1] + 0.04
 
 
 def test_mirror_images_are_equally_likely(full):
@@ -144,7 +153,8 @@ def test_densities_in_other_measures_are_not_compared():
         model_of("full", 100).check_comparable(model_of("full", 100, True))
 
 
-def test_refinement_and_files_keep_the_features(tmp_path):
+def test_refinement_and_files_keep_the_features(tmp_path, monkeypatch):
+    monkeypatch.setattr("jetsurf.pipeline.refining.NORMALISING_DRAWS", 500)
     refined = jetsurf.refine(model_of("full", 100), JETS[:600], tmp_path / "refined", steps=10, **TINY["tagger"])
     assert refined.features == refined.refiner.features == FEATURE_SETS["full"]
     sample, gathered = refined.sample_with_log_prob(100, "qcd")

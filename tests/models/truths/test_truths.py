@@ -114,7 +114,7 @@ def test_a_name_gives_the_optimal_r50(name):
     truth = named_truth(name)
     scores = [truth.score(truth.sample(500, jet_class), "top", "qcd") for jet_class in CLASSES]
     found = jetsurf.roc(*scores, exact=True).rejection(0.5)
-    assert abs(np.log(found.value / int(name.split("-")[1]))) < 3.5 * found.log_error < 0.6
+    assert abs(np.log(found.value / int(name.split("-")[-1]))) < 3.5 * found.log_error < 0.6
 
 
 @each_kind

@@ -7,10 +7,14 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 from scipy.special import expit
 
+from jetsurf.jets import Jets
+from jetsurf.jets.features import FEATURE_SETS, IMPACT_PARAMETERS
+from jetsurf.models.density import Sampled
 from jetsurf.models.truths.factors import Normal, draw_separation, log_per_area, log_root, log_sum, square
+from jetsurf.models.truths.tracks import draw_features, log_features
 from jetsurf.models.truths.truth import Truth, TruthSettings
 
 PARTONS = 3
@@ -19,6 +23,13 @@ _LEAST_LOG_EMISSION = -700  # its exponential is still a float; this changes onl
 
 class ProngsSettings(TruthSettings):
     cap: int = Field(16, ge=1, le=40)
+
+    @field_validator("features")
+    @classmethod
+    def _all_or_none(cls, features: tuple[str, ...]) -> tuple[str, ...]:
+        if features not in ((), FEATURE_SETS["full"]):
+            raise ValueError("prongs has a formula for kin and for full, and for no other columns")
+        return features
 
 
 @dataclass(frozen=True)
@@ -95,6 +106,17 @@ class Prongs(Truth):
 
     kind = "prongs"
     Settings = ProngsSettings
+    takes_features = True
+
+    def atoms(self) -> dict[str, list[float]]:
+        return {name: [0] for name in IMPACT_PARAMETERS if self.features}
+
+    def sample_batch(self, count: int, label: int, rng: np.random.Generator, with_log_prob: bool) -> Sampled:
+        jets, _ = super().sample_batch(count, label, rng, with_log_prob)
+        return draw_features(jets, self.classes[label], rng) if self.features else jets, None
+
+    def log_prob_batch(self, jets: Jets, label: int) -> np.ndarray:
+        return super().log_prob_batch(jets, label) + (log_features(jets, self.classes[label]) if self.features else 0)
 
     def constituent_chance(self, jet_class: str) -> float:
         return {"qcd": self.between(0.62, 0.56), "top": 0.65}[jet_class]
