@@ -37,6 +37,7 @@ TINY = {
 DENSITIES = ["epic-fm", "gpt", "binned", "continuous", "transformer-fm"]
 OWN_DENSITIES = ["blob", "formula", "refined"]  # the example, that of own_densities.py, and one that wraps others
 TAGGERS = ["pet", "particlenet", "tagger", "pairwise"]
+WITH_FEATURES = ["continuous-full", "tagger-full", "prongs-full"]  # the stored models that have them
 # Settings that make another model of a kind, as (kind, changes).
 VARIANTS = {
     "shared gpt": ("gpt", {"shared": True}),

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 import torch
-from support import DENSITIES, TAGGERS, TINY, VARIANTS, toy_jets
+from support import DENSITIES, TAGGERS, TINY, VARIANTS, toy_jets, with_tracks
 
 import jetsurf
 from jetsurf.base.errors import DivergenceError
@@ -69,6 +69,19 @@ def test_a_kind_learns_in_bfloat16_and_then_agrees_with_the_cpu(kind, jets, tmp_
         sample, log_prob = model.sample_with_log_prob(40, "top")
         np.testing.assert_allclose(log_prob, exact.log_prob(sample, "top"), atol=0.05)
         np.testing.assert_allclose(model.log_prob(sample, "top"), log_prob, atol=0.05)
+
+
+@pytest.mark.parametrize("kind", ["continuous", "tagger"])
+def test_a_kind_learns_from_features_and_weights_and_then_agrees_with_the_cpu(kind, jets, tmp_path):
+    jets = with_tracks(jets).with_weight(np.resize([1, 2, 3, 3, 2, 1 if kind == "continuous" else -1, 1], len(jets)))
+    model = train(kind, jets, tmp_path, features="full", steps=60, validate_every=60, precision="bfloat16")
+    first, last = validation_losses(model).mean(axis=1)
+    assert last < first
+    exact = jetsurf.load(tmp_path, device="cpu").double()
+    np.testing.assert_allclose(model.score(jets[:40], "top", "qcd"), exact.score(jets[:40], "top", "qcd"), atol=0.02)
+    if kind == "continuous":
+        sample, log_prob = model.sample_with_log_prob(40, "top")
+        np.testing.assert_allclose(log_prob, exact.log_prob(sample, "top"), atol=0.05)
 
 
 def test_a_refined_density_agrees_with_the_cpu(model_folder):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from support import STORED, TINY, VARIANTS, toy_jets
+from support import STORED, TINY, VARIANTS, toy_jets, with_tracks
 
 import jetsurf
 from jetsurf.models.registry import FOR_STUDIES, KINDS, model_type
@@ -25,6 +25,7 @@ PINS = STORED / "revisions.json"
 SETTINGS = {name: (kind, TINY[kind] | changes) for name, (kind, changes) in VARIANTS.items()}
 SETTINGS |= {kind: (kind, settings) for kind, settings in TINY.items()}
 SETTINGS |= {"subjet tagger": ("tagger", TINY["tagger"] | {"subjets": 2, "invariant": True})}
+SETTINGS |= {f"full {kind}": (kind, TINY[kind] | {"features": "full"}) for kind in ("continuous", "tagger")}
 SETTINGS |= {"unmasked-gpt": ("unmasked-gpt", TINY["gpt"]), "toy-fm": ("toy-fm", {"width": 8, "batch": 64})}
 
 
@@ -37,7 +38,7 @@ def train(kind, jets, settings):
 
 
 def behaviour(kind, settings):
-    jets = toy_jets(400).leading(4)
+    jets = with_tracks(toy_jets(400).leading(4))
     training = {"steps": 6, "validate_every": 3, "learning_rate": 0.01, "warmup": 2}
     with mock.patch("jetsurf.training.optimizers.has_fast_bfloat16", return_value=False):  # as on any processor
         model = train(kind, jets, settings | training)

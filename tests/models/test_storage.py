@@ -8,7 +8,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from support import STORED, assert_same_jets, toy_jets
+from support import STORED, WITH_FEATURES, assert_same_jets, toy_jets
 
 import jetsurf
 from jetsurf import JetsurfError
@@ -25,10 +25,11 @@ def released_blob():
         yield jetsurf.register(runpy.run_path(str(STORED / "format-1" / "own_generator.py"))["Blob"])
 
 
-@pytest.mark.parametrize("kind", [*KINDS, "refined", "prongs", "shower", "blob"])
+@pytest.mark.parametrize("kind", [*KINDS, "refined", "prongs", "shower", "blob", *WITH_FEATURES])
 def test_a_stored_model_of_each_kind_gives_its_recorded_numbers(kind, released_blob):
     folder = STORED / "format-1"
-    model, jets = jetsurf.load(folder / kind), jetsurf.read(folder / "jets.parquet")
+    model = jetsurf.load(folder / kind)
+    jets = jetsurf.read(folder / ("full.parquet" if model.features else "jets.parquet"))
     expected = json.loads((folder / kind / "expected.json").read_text())
     if kind != "blob" or STORED_BYTECODE:
         assert model.fingerprint == expected["fingerprint"]
@@ -36,6 +37,8 @@ def test_a_stored_model_of_each_kind_gives_its_recorded_numbers(kind, released_b
     if "log_prob" in expected:
         np.testing.assert_allclose(model.log_prob(jets, "top"), expected["log_prob"], atol=1e-3)
         np.testing.assert_allclose(model.sample(3, "top", seed=1).pt, expected["sampled_pt"], rtol=1e-3)
+    if "sampled_d0" in expected:
+        np.testing.assert_allclose(model.sample(3, "top", seed=1).features["d0val"], expected["sampled_d0"], atol=1e-3)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from support import STORED, TINY, TINY_STUDY, as_toml, toy_jets
+from support import STORED, TINY, TINY_STUDY, WITH_FEATURES, as_toml, toy_jets, with_tracks
 
 import jetsurf
 from jetsurf.models.storage import FORMAT
@@ -30,6 +30,12 @@ def pinned(kind, changes):
 def add_model(kind, jets):
     if kind in TINY:
         model = jetsurf.train(kind, FOLDER / "training.parquet", steps=40, **TINY[kind])
+    elif kind in WITH_FEATURES:
+        bare, tracks = kind.removesuffix("-full"), with_tracks(toy_jets(400).leading(6))
+        if bare in TINY:
+            model = jetsurf.train(bare, tracks, features="full", steps=40, **TINY[bare])
+        else:
+            model = jetsurf.load(f"{kind}-100", cap=jets.cap)
     elif kind == "refined":
         refiner = TINY["tagger"] | {"subjets": 2, "invariant": True}
         model = jetsurf.refine(FOLDER / "continuous", FOLDER / "training.parquet", steps=40, **refiner)
@@ -40,6 +46,8 @@ def add_model(kind, jets):
     if isinstance(model, jetsurf.Density):
         expected["log_prob"] = model.log_prob(jets, "top").tolist()
         expected["sampled_pt"] = model.sample(3, "top", seed=1).pt.tolist()
+        if model.features:
+            expected["sampled_d0"] = model.sample(3, "top", seed=1).features["d0val"].tolist()
     (FOLDER / kind / "expected.json").write_text(json.dumps(expected) + "\n")
 
 
@@ -78,6 +86,11 @@ if __name__ == "__main__":
     for kind in (*TINY, "refined", "prongs", "shower"):
         if not (FOLDER / kind).exists():
             add_model(kind, jetsurf.read(FOLDER / "jets.parquet"))
+    if not (FOLDER / "full.parquet").exists():
+        with_tracks(toy_jets(6).leading(6)).write(FOLDER / "full.parquet")
+    for kind in WITH_FEATURES:
+        if not (FOLDER / kind).exists():
+            add_model(kind, jetsurf.read(FOLDER / "full.parquet"))
     for name, add in (("stopped", add_stopped_run), ("study", add_study)):
         if not (FOLDER / name).exists():
             add()

@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import TINY, randomise
+from support import TINY, randomise, with_tracks
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from jetsurf import Jets
@@ -46,14 +46,17 @@ def long_jets(count, seed=0, cap=128):
 
 
 def untrained(kind, jets):
-    recipe = Recipe.resolve(kind, "small", TINY[kind] | {"cap": jets.cap})
+    recipe = Recipe.resolve(kind, "small", TINY[kind] | {"cap": jets.cap, "features": list(jets.features)})
     statistics = recipe.kind.measure(recipe.model, Survey(jets, np.ones((2, jets.cap + 1), int)))
     return randomise(recipe.kind(recipe.model, jets.classes, statistics), spread=0.1), recipe.training
 
 
 @pytest.mark.parametrize("kind", [*(kind for kind in TINY if model_type(kind).static_shapes), "particlenet"])
-def test_a_loss_with_static_shapes_never_turns_to_the_host(kind):
+@pytest.mark.parametrize("plain", [True, False], ids=["plain", "features and signs"])
+def test_a_loss_with_static_shapes_never_turns_to_the_host(kind, plain):
     jets = long_jets(8, cap=10)
+    if not plain and model_type(kind).takes_features:
+        jets = with_tracks(jets).with_weight([1, -1] * 4)
     model, _ = untrained(kind, jets)
     batch = model.encode(jets, np.random.default_rng(0))
     with HostOperations() as seen:
@@ -61,17 +64,22 @@ def test_a_loss_with_static_shapes_never_turns_to_the_host(kind):
     assert bool(seen.found) != model.static_shapes, seen.found
 
 
-def test_the_continuous_sampler_turns_to_the_host_once():
-    model, _ = untrained("continuous", long_jets(8, cap=10))
-    uniform, label = torch.rand(3, 10, 6, dtype=torch.float64), torch.zeros(3, dtype=int)
+@pytest.mark.parametrize("features", ["kin", "full"])
+def test_the_continuous_sampler_turns_to_the_host_once(features):
+    model, _ = untrained("continuous", with_tracks(long_jets(8, cap=10)).with_features(features))
+    uniform, label = torch.rand(3, 10, model.network.uniforms, dtype=torch.float64), torch.zeros(3, dtype=int)
     with torch.no_grad(), HostOperations() as seen:
         model.network.sample(uniform, label, np.array([10, 4, 1]), with_log_prob=True)
     assert seen.found == ["lift_fresh.default"]  # the counts go up
 
 
-@pytest.mark.parametrize("kind", [kind for kind in TINY if not kind.endswith("fm") and kind != "particlenet"])
-def test_pieces_give_the_gradient_of_the_whole_batch(kind):
-    jets = long_jets(64, cap=80)
+@pytest.mark.parametrize(
+    ("kind", "features"),
+    [(kind, "kin") for kind in TINY if not kind.endswith("fm") and kind != "particlenet"]
+    + [("continuous", "full"), ("tagger", "full")],
+)
+def test_pieces_give_the_gradient_of_the_whole_batch(kind, features):
+    jets = with_tracks(long_jets(64, cap=80)).with_features(features)
     model, settings = untrained(kind, jets)
     batches = Steps(model.double(), settings, Processes()).encode(jets, None)
     assert len(batches) > 1

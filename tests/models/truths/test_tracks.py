@@ -18,9 +18,11 @@ def of_features(jets, jet_class):
 def proposed(jets, uniform):
     """Features from points in the unit cube, (jets, slots, 5), which owe nothing to the truth; and their ln q."""
     species = np.array([(1, 0), (-1, 0), (0, 1), (0, 2), (1, 3), (-1, 3), (1, 4), (-1, 4)])
-    charge, kind = species[(8 * uniform[..., 0]).astype(int)].transpose(2, 0, 1)
+    chances = np.array([10, 10, 2, 6, 1, 1, 1, 1]) / 32
+    chosen = np.searchsorted(chances.cumsum(), uniform[..., 0])
+    charge, kind = species[chosen].transpose(2, 0, 1)
     columns = {"charge": charge} | {name: kind == index for index, name in enumerate(TYPES)}
-    log_q = np.full(charge.shape, -np.log(8))
+    log_q = np.log(chances[chosen])
     for axis, unit, k in (("d0", 0.01, 1), ("dz", 0.025, 3)):
         of_error, of_value = stats.lognorm(0.25, scale=unit), stats.t(0.7, scale=2 * unit)
         error, value = of_error.ppf(uniform[..., k]), of_value.ppf(uniform[..., k + 1])
@@ -31,7 +33,7 @@ def proposed(jets, uniform):
 
 @pytest.mark.parametrize("jet_class", ["qcd", "top"])
 def test_the_features_integrate_to_one_and_to_the_samplers_means(jet_class):
-    count = 2**16
+    count = 2**17
     same = Jets(*(np.tile(row, (count, 1)) for row in ([400.0, 100.0], [0.05, -0.2], [0.0, 0.0])), cap=3)
     jets, log_q = proposed(same, stats.qmc.Sobol(10, seed=0).random(count).reshape(count, 2, 5))
     weights = np.exp(of_features(jets, jet_class) - log_q)

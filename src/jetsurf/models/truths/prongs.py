@@ -101,7 +101,7 @@ class Prongs(Truth):
 
     The product runs over the N - 3 other constituents. The map from a parent's ln pT and direction, logit z and the
     separation to its daughters' ln pT and directions has Jacobian 1. A jet of two constituents has the first
-    splitting alone.
+    splitting alone. With features, the density has the further factor of `tracks.py`.
     """
 
     kind = "prongs"
