@@ -55,7 +55,22 @@ def study(
     ] = None,
     preset: Annotated[str | None, Option(help="small or paper.  [default: small]")] = None,
     parts: Annotated[str | None, Option(help="Run only these parts, as in inflation,sizes.")] = None,
-    scans: Annotated[str | None, Option(help="For limit, also any of power,regions,sizes,caps.")] = None,
+    scans: Annotated[str | None, Option(help="For limit, also any of power,regions,sizes,caps,features.")] = None,
+    pairs: Annotated[
+        list[str] | None,
+        Option(metavar="W:Z,Hbb:qcd", help="For limit, signals and backgrounds.  [default: each class against QCD]"),
+    ] = None,
+    features: Annotated[
+        str | None,
+        Option(help="For limit, kin, kinpid, full, or columns.  [default: every standard one that all files have]"),
+    ] = None,
+    flatten: Annotated[
+        str | None, Option(metavar="pt", help="For limit, weight the classes to one pT spectrum.")
+    ] = None,
+    decorrelate: Annotated[
+        str | None,
+        Option(metavar="mass", help="For limit, allow only taggers that keep the background's mass spectrum."),
+    ] = None,
     jet_pt: Annotated[str | None, Option(metavar="LOW,HIGH", help="Keep only the jets in this window, in GeV.")] = None,
     jet_mass: Annotated[str | None, Option(metavar="LOW,HIGH", help="The same for the jet's mass.")] = None,
     efficiency: Annotated[
@@ -84,6 +99,8 @@ def study(
     settings: dict[str, Any] = {"preset": preset, "signal": signal, "background": background, "seed": seed}
     settings |= {"parts": parts, "scans": scans, "jet_pt": jet_pt, "jet_mass": jet_mass}
     settings |= {"efficiencies": ",".join(efficiency or ()) or None, "test": test, "taggers": parse_taggers(tagger)}
+    settings |= {"pairs": ",".join(pairs or ()) or None, "features": features}
+    settings |= {"flatten": flatten, "decorrelate": decorrelate}
     settings |= o.reading_options(classes, columns, label, tree, unit)
     settings |= o.refuse_reserved(o.parse_changes(changes), *_OWN_ARGUMENTS)
     paths = [*(data or ()), *(more or ())]

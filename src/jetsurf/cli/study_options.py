@@ -9,7 +9,7 @@ from typer.core import TyperCommand
 from jetsurf.base.errors import JetsurfError
 
 STUDY_NAME = re.compile(r"limit|.*\.toml", re.IGNORECASE)
-_TAKE_SEVERAL = ("--test", "--tagger", "--efficiency")
+_TAKE_SEVERAL = ("--test", "--tagger", "--efficiency", "--pairs")
 _FILE_OPTION = re.compile(r"(\w+)=(.+)")
 
 

@@ -8,8 +8,11 @@ import numpy as np
 from jetsurf.evaluation.curves import CurveSummary
 from jetsurf.evaluation.regions import Passing
 from jetsurf.evaluation.results import Finding
+from jetsurf.evaluation.serialising import UNLESS_NONE
 from jetsurf.evaluation.verdict import Verdict
 from jetsurf.stats.histograms import Overlay
+from jetsurf.stats.roc import Rejection
+from jetsurf.stats.sculpting import Sculpting
 
 
 @dataclass(frozen=True)
@@ -52,10 +55,31 @@ class Comparison:
 
     source: str
     curve: CurveSummary
-    joins_bound: bool  # unless it is known to see more than the study
+    joins_bound: bool  # unless it is known to see more than the study, or its curve rests on an unconfirmed order
     sees_more: Sequence[str]
     may_see_more: Sequence[str]
     losses: Mapping[str, Passing]  # against the study's own best score on the same jets, at the leading efficiency
+    in_order: bool = True  # False if the jets cannot confirm that each score is that of its own jet
+
+
+@dataclass(frozen=True)
+class AfterCut:
+    """A score at the leading efficiency."""
+
+    rejection: Rejection
+    spectrum: Sculpting | None  # of the background's mass; None where no jet passes
+
+
+@dataclass(frozen=True)
+class Sculpted:
+    as_given: AfterCut
+    decorrelated: AfterCut
+
+
+@dataclass(frozen=True)
+class MassSculpting:
+    own: Sculpted  # the study's mean of scores, on all held-out jets
+    taggers: Mapping[str, Sculpted]  # the user's, on the test jets
 
 
 @dataclass(frozen=True)
@@ -68,6 +92,7 @@ class Limit(Finding):
     band: LimitBand
     taggers: Mapping[str, Mapping[str, Standing]]
     comparisons: Mapping[str, Comparison]
+    sculpting: MassSculpting | None = field(default=None, metadata=UNLESS_NONE)  # of a decorrelated limit
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,21 @@ Part = TypeVar("Part", bound=Finding)
 class GivenJets:
     jets: Mapping[str, int]
     fingerprint: str
+    effective_jets: Mapping[str, float] | None = field(default=None, metadata=UNLESS_NONE)  # (Σw)² / Σw², if weighted
+
+
+@dataclass(frozen=True)
+class Flattened:
+    """The classes are weighted to one spectrum of a quantity, in this range in GeV."""
+
+    quantity: str
+    low: float
+    high: float
+
+
+def named_inputs(features: Sequence[str] = ()) -> tuple[str, ...]:
+    """All that a model sees of a constituent."""
+    return "pT", "Δη", "Δφ", *features
 
 
 @dataclass(frozen=True)
@@ -47,8 +62,12 @@ class Scope:
     cap: int | None
     data: GivenJets
     windows: Windows = field(default_factory=dict)
-    features: Sequence[str] = ("pT", "Δη", "Δφ")
+    features: Sequence[str] = named_inputs()
     test: GivenJets | None = field(default=None, metadata=UNLESS_NONE)  # the user's own held-out jets
+    classes: Sequence[str] | None = field(default=None, metadata=UNLESS_NONE)  # of a study of many, with many pairs
+    left_out: Sequence[str] | None = field(default=None, metadata=UNLESS_NONE)  # the files' other constituent columns
+    flattened: Flattened | None = field(default=None, metadata=UNLESS_NONE)
+    decorrelated: str | None = field(default=None, metadata=UNLESS_NONE)  # the quantity that taggers may not sculpt
 
     @property
     def pair(self) -> tuple[str, str]:
@@ -101,6 +120,24 @@ class Run(Machine):
 
 
 @dataclass(frozen=True)
+class PairResults:
+    """What a study of many classes finds for two of them."""
+
+    signal: str
+    background: str
+    parts: Mapping[str, Finding] = field(metadata=NOT_STORED)
+    trust: Trust | None = field(metadata=UNLESS_NONE)
+    checks: Mapping[str, RatioChecks]
+
+
+def _stored_parts(parts: Mapping[str, Finding]) -> dict[str, Any]:
+    stored: dict[str, Any] = {}
+    for name, found in parts.items():
+        stored |= to_json(found) if found.at_top_level else {name: to_json(found)}
+    return stored
+
+
+@dataclass(frozen=True)
 class Results:
     study: str
     scope: Scope = field(metadata=INLINE)
@@ -112,6 +149,13 @@ class Results:
     models: Mapping[str, ModelSummary]
     settings: Mapping[str, JsonValue]
     run: Run
+    pairs: Mapping[str, PairResults] = field(default_factory=dict, metadata=NOT_STORED)  # by keys such as "W:qcd"
+
+    def of_pair(self, key: str) -> "Results":
+        """As if the study had been of these two classes. The models are the whole study's, and stay with that."""
+        own = self.pairs[key]
+        scope = replace(self.scope, signal=own.signal, background=own.background, classes=None)
+        return replace(self, scope=scope, parts=own.parts, trust=own.trust, checks=own.checks, models={}, pairs={})
 
     def part(self, kind: type[Part]) -> Part | None:
         return next((found for found in self.parts.values() if isinstance(found, kind)), None)
@@ -124,12 +168,20 @@ class Results:
     def with_figures(self, names: Sequence[str]) -> "Results":
         return replace(self, run=replace(self.run, figures=names))
 
+    def stored_scope(self) -> dict[str, Any]:
+        """The part of results.json that says which jets it is about."""
+        return {**to_json(self.scope), "settings": self.settings}
+
     def stored(self) -> dict[str, Any]:
         """The content of results.json."""
         stored = {"format": FORMAT, "parts": list(self.parts), "efficiency": self.point.efficiency, **to_json(self)}
-        for name, found in self.parts.items():
-            stored |= to_json(found) if found.at_top_level else {name: to_json(found)}
-        return stored
+        if self.pairs:
+            stored = {key: value for key, value in stored.items() if key not in ("signal", "background", "checks")}
+            stored["pairs"] = {
+                key: {**to_json(own), "parts": list(own.parts), **_stored_parts(own.parts)}
+                for key, own in self.pairs.items()
+            }
+        return stored | _stored_parts(self.parts)
 
 
 class _StoredStage(BaseModel):

@@ -14,7 +14,7 @@ from jetsurf.base.errors import reading
 from jetsurf.base.pairs import weights_of
 from jetsurf.base.seeds import derive_seed
 from jetsurf.io.reading import stream
-from jetsurf.io.score_reading import Choice, LabelledScores, read_scores
+from jetsurf.io.score_reading import Choice, LabelledScores, open_score_table
 from jetsurf.io.tables import open_tables
 from jetsurf.io.writing import write
 from jetsurf.jets import Jets, class_index
@@ -57,10 +57,11 @@ class Scored:
     scores: LabelledScores
 
     @staticmethod
-    def read(path: Path) -> "Scored":
-        scores = read_scores(path, Choice())
-        assert isinstance(scores, LabelledScores)
-        return Scored(path, scores)
+    def read(path: Path, pair: tuple[str, str]) -> "Scored":
+        """The file may have more classes than these two."""
+        with reading(path), open_score_table(path, Choice(*pair)) as table:
+            table.of_many_pairs = True
+            return Scored(path, table.labelled())
 
     def log_prob(self, jet_class: str, under: str | None = None) -> np.ndarray:
         """ln p of the jets of a class, under their own class or another."""
@@ -201,7 +202,9 @@ class Stages:
             f"sample/{name}", f"Sample {name}", name, job, self._read_jets, density, seeding, work=work
         )
 
-    def _score(self, scorer: Lazy[Scorer], sample: Lazy[Sample], classes: Sequence[str]) -> Lazy[Path]:
+    def score_file(self, scorer: Lazy[Scorer], sample: Lazy[Sample], classes: Sequence[str]) -> Lazy[Path]:
+        """With more than two `classes` it has a column for each, from which `Scored` reads any pair."""
+
         def make(out: Path) -> None:
             score_to_file(scorer.value, held(sample.value.jets), out, classes, worker=self._worker, check_sampler=False)
 
@@ -215,11 +218,11 @@ class Stages:
         )
 
     def score(self, scorer: Lazy[Scorer], sample: Lazy[Sample]) -> Lazy[Scored]:
-        return self._score(scorer, sample, self.pair).map(Scored.read)
+        return self.score_file(scorer, sample, self.pair).map(partial(Scored.read, pair=self.pair))
 
     def log_prob(self, density: Lazy[Density], sample: Lazy[Sample], jet_class: str) -> Lazy[np.ndarray]:
         """Of jets of one class, under that class alone."""
-        return self._score(density, sample, [jet_class]).map(
+        return self.score_file(density, sample, [jet_class]).map(
             lambda path: _column(path, f"log_p_{jet_class}", jet_class)
         )
 

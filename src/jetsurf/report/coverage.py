@@ -11,7 +11,7 @@ from matplotlib.ticker import NullLocator
 from jetsurf.evaluation.limit import Coverage, Truthful
 from jetsurf.evaluation.results import Results
 from jetsurf.report.limit.numbers import key_of
-from jetsurf.report.style import VERDICT_COLOURS, Drawing, style
+from jetsurf.report.style import VERDICT_COLOURS, VERDICT_MARKERS, Drawing, style
 from jetsurf.report.wording import Answer, listed, percent
 
 HEADING = "Does the limit's interval hold the truth?"
@@ -21,7 +21,6 @@ _TERMS = (
     "whole limit study, which finds an interval for the best possible background rejection, from a lower bound to an "
     "upper end, with an estimate inside it and a verdict on that estimate."
 )
-_MARKERS = dict(zip(VERDICT_COLOURS, "osD", strict=True))
 _MISS = "#fbd9d6"
 _COLUMNS = 3
 
@@ -71,7 +70,7 @@ def _over_truth(runs: Sequence[Truthful], key: str) -> np.ndarray:
 def _draw(axes: Axes, runs: Sequence[Truthful], key: str, reach: float) -> None:
     axes.axvline(1, color="black", linewidth=1)
     for row, (run, (lower, value, upper)) in enumerate(zip(runs, _over_truth(runs, key).T, strict=True)):
-        colour, marker = (look[run.limit[key].verdict] for look in (VERDICT_COLOURS, _MARKERS))
+        colour, marker = (look[run.limit[key].verdict] for look in (VERDICT_COLOURS, VERDICT_MARKERS))
         axes.plot([lower, upper], [row, row], "|-", color=colour, linewidth=2.5, markersize=10, markeredgewidth=2)
         axes.plot(value, row, marker, color=colour, markersize=8)
         if not run.inside[key]:
@@ -99,9 +98,11 @@ def figures(results: Results) -> dict[str, Drawing]:
             labels = [f"{run.truth}, {run.jets:,} jets" * (index % columns == 0) for run in runs]
             axes.set_yticks(range(len(runs)), labels, size=13)
             axes.set_xlabel("Ratio to the truth", size=14, loc="center")
-        handles = [Line2D([], [], color=x, marker=_MARKERS[name], lw=2.5, ms=8) for name, x in VERDICT_COLOURS.items()]
+        handles = [
+            Line2D([], [], color=x, marker=VERDICT_MARKERS[name], lw=2.5, ms=8) for name, x in VERDICT_COLOURS.items()
+        ]
         title = "Interval and estimate of the best possible rejection, by verdict"
-        figure.legend(handles, _MARKERS, title=title, loc="outside lower center", ncols=len(_MARKERS))
+        figure.legend(handles, VERDICT_MARKERS, title=title, loc="outside lower center", ncols=len(VERDICT_MARKERS))
     arrays = {
         f"{end}_over_truth_{key}": values
         for key, ends in ratios.items()

@@ -1,7 +1,7 @@
 """What a reader sees for the name of a class or a tagger."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +25,11 @@ _USUAL = {
 _WITHOUT_A_NAME = {"signal": ("1", "true"), "background": ("0", "-1", "false")}
 
 
+def in_file_name(name: str, among: Sequence[str]) -> str:
+    """A class's name or, unless all are fit for a path, its number."""
+    return name if all(re.fullmatch(r"[A-Za-z0-9_]{1,30}", each) for each in among) else str(1 + among.index(name))
+
+
 @dataclass(frozen=True)
 class Names:
     labels: Mapping[str, str] = field(default_factory=dict)  # the user's, by a class's or tagger's name
@@ -45,7 +50,9 @@ class Names:
     def pair(self, signal: str, background: str) -> tuple[str, str]:
         return self.jet_class(signal, "signal"), self.jet_class(background, "background")
 
-    def classes_within(self, text: str, signal: str, background: str) -> str:
+    def classes_within(self, text: str, signal: str, background: str, others: Sequence[str] = ()) -> str:
         """For a sentence of the checks, which speak of "qcd jets"."""
-        shown = dict(zip((signal, background), self.pair(signal, background), strict=True))
+        shown = {name: self.jet_class(name) for name in others} | dict(
+            zip((signal, background), self.pair(signal, background), strict=True)
+        )
         return re.sub(rf"(?<!\S)({'|'.join(map(re.escape, shown))})(?= jets)", lambda found: shown[found[0]], text)

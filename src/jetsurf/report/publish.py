@@ -3,19 +3,30 @@
 import base64
 import json
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import jinja2
 
 from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError
 from jetsurf.evaluation.results import RESULTS, Results, read_results
+from jetsurf.report.limit.drawings import pair_figures
 from jetsurf.report.losses import loss_figure
 from jetsurf.report.names import Names
-from jetsurf.report.style import Drawing
-from jetsurf.report.wording import Answer, describe_jets, format_measured, listed, percent, shown_pair, shown_roles
+from jetsurf.report.style import VERDICT_COLOURS, Drawing
+from jetsurf.report.wording import (
+    Answer,
+    describe_jets,
+    format_measured,
+    listed,
+    percent,
+    role_in_file_name,
+    shown_roles,
+)
 from jetsurf.stats.estimate import format_bound, format_estimate, format_rejection
 
 PAGE = "report.html"
@@ -25,14 +36,25 @@ _MINIATURE = (
 )
 
 
+def _kind(results: Results) -> str:
+    """The name of its module and its template."""
+    return "pairs" if results.pairs else results.study
+
+
 def _wording(results: Results) -> ModuleType:
-    return import_module(f"jetsurf.report.{results.study}")
+    return import_module(f"jetsurf.report.{_kind(results)}")
 
 
 def _scope(results: Results) -> str:
-    scope = results.scope
-    given = getattr(_wording(results), "SCOPE", None)
-    return given or describe_jets(shown_pair(results), scope.cap, scope.windows, scope.features)
+    return getattr(_wording(results), "SCOPE", None) or describe_jets(results.stored_scope())
+
+
+def _each_pair(results: Results) -> dict[str, Results]:
+    """Of many classes, by what ends the names of its figures."""
+    return {
+        "".join(f"-{role_in_file_name(results, name)}" for name in own.scope.pair): own
+        for own in map(results.of_pair, results.pairs)
+    }
 
 
 def _miniature(results: Results, words: str = _MINIATURE) -> list[str]:
@@ -40,7 +62,7 @@ def _miniature(results: Results, words: str = _MINIATURE) -> list[str]:
 
 
 def _with_shown_classes(results: Results, text: str) -> str:
-    return Names.of(results.settings).classes_within(text, *results.scope.pair)
+    return Names.of(results.settings).classes_within(text, *results.scope.pair, results.scope.classes or ())
 
 
 def summary(results: Results) -> str:
@@ -48,11 +70,15 @@ def summary(results: Results) -> str:
     answer: Answer = _wording(results).answer(results)
     first, *further = (f"{claim}\n  {detail}".rstrip() for claim, detail in answer.statements)
     lead = [first]
+    if answer.table:
+        claim, detail = answer.statements[0]
+        lead, further = [claim, str(answer.table), detail], [_with_shown_classes(results, x) for x in further]
     if answer.ruling:
         lead = [str(answer.ruling), first, *(_with_shown_classes(results, x) for x in answer.ruling.grounds())]
     lead += [f"  Take care. {caution}" for caution in (*answer.cautions, *_miniature(results))]
     warnings = [f"Warning: {message}" for message in results.warnings]
-    paragraphs = [f"{_scope(results)}. {answer.terms}".rstrip()], lead, further, warnings
+    tables = ([str(table)] for table in answer.further_tables)
+    paragraphs = [f"{_scope(results)}. {answer.terms}".rstrip()], lead, further, *tables, warnings
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
@@ -66,18 +92,25 @@ def _draw(results: Results) -> dict[str, Drawing]:
     drawings: dict[str, Drawing] = _wording(results).figures(results)
     if results.models:
         drawings["losses"] = loss_figure(results.models)
+    _finish(results, drawings)
+    for tag, own in _each_pair(results).items():
+        drawings |= {name + tag: drawing for name, drawing in _finish(own, pair_figures(own)).items()}
+    return drawings
+
+
+def _finish(results: Results, drawings: dict[str, Drawing]) -> dict[str, Drawing]:
     ruling = _wording(results).answer(results).ruling
     notes = [_scope(results), *([ruling.on_figures] if ruling else [])]
     unchecked = [name for name, checks in results.checks.items() if checks.outcome != "passed"]
     if unchecked and getattr(_wording(results), "DRAWS_OPTIMA", False):
         notes.append(f"Not confirmed as optimal: the likelihood ratio of the {listed(unchecked)}")
     for drawing in drawings.values():
-        drawing.finish(notes + _miniature(results, "A miniature, and no physics result"))
+        drawing.finish([*(drawing.notes or notes), *_miniature(results, "A miniature, and no physics result")])
     return drawings
 
 
-def _render(results: Results, drawings: dict[str, Drawing]) -> dict[str, bytes]:
-    """Every file of the report, by name."""
+def _fill(template: str, results: Results, tag: str = "", **more: object) -> str:
+    """`tag` ends the names of the figures."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("jetsurf.report"), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -91,7 +124,7 @@ def _render(results: Results, drawings: dict[str, Drawing]) -> dict[str, bytes]:
         "sentence": lambda text: _with_shown_classes(results, text[:1].upper() + text[1:]),
     }
     answer = _wording(results).answer(results)
-    page = environment.get_template(f"{results.study}.html").render(
+    return environment.get_template(f"{template}.html").render(
         results=results,
         parts=results.parts,
         point=results.point,
@@ -102,9 +135,21 @@ def _render(results: Results, drawings: dict[str, Drawing]) -> dict[str, bytes]:
         scope=_scope(results),
         cautions=[*answer.cautions, *_miniature(results)],
         used_by_stages=_used_by_stages,
-        images={name: base64.b64encode(drawing.image("svg")).decode() for name, drawing in drawings.items()},
-        inches={name: drawing.figure.get_figwidth() for name, drawing in drawings.items()},
+        in_file_name=partial(role_in_file_name, results),
+        verdicts=VERDICT_COLOURS,
+        tag=tag,
+        **more,
     )
+
+
+def _render(results: Results, drawings: dict[str, Drawing]) -> dict[str, bytes]:
+    """Every file of the report, by name."""
+    pictures: dict[str, Any] = {
+        "images": {name: base64.b64encode(drawing.image("svg")).decode() for name, drawing in drawings.items()},
+        "inches": {name: drawing.figure.get_figwidth() for name, drawing in drawings.items()},
+    }
+    sections = [_fill("pairs_section", own, tag, **pictures) for tag, own in _each_pair(results).items()]
+    page = _fill(_kind(results), results, sections=sections, **pictures)
     return {
         **{f"{name}.pdf": drawing.image("pdf") for name, drawing in drawings.items()},
         **{f"{name}.npz": drawing.npz() for name, drawing in drawings.items()},

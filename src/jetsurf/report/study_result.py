@@ -14,12 +14,13 @@ from jetsurf.evaluation.limit import Standing
 from jetsurf.evaluation.results import FORMAT, RESULTS
 from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.evaluation.stored_curves import Rows, StoredCurves, format_stored
+from jetsurf.jets.class_pairs import pair_key, parse_pair
 from jetsurf.pipeline.store import MARKER
 from jetsurf.report import coverage, gaussian
 from jetsurf.report.compare import QUANTITIES
 from jetsurf.report.limit.band import plot_limit
 from jetsurf.report.limit.numbers import format_share, format_standing
-from jetsurf.report.names import Names
+from jetsurf.report.pairs import plot_pairs
 from jetsurf.report.wording import describe_jets
 from jetsurf.stats.estimate import format_bound, format_rejection
 
@@ -44,19 +45,28 @@ class StudyResult(StoredCurves):
             lines.append(f"Warnings: {len(warnings)}, under the key 'warnings'")
         return "\n".join([*lines, f"Keys: {', '.join(self)}"])
 
+    def pair(self, name: str) -> "StudyResult":
+        """Of a limit study on many classes, the results for one pair such as "W:qcd", like those of a study of two."""
+        if "pairs" not in self:
+            raise JetsurfError("this study is not of many classes, so it has no pairs")
+        key = pair_key(parse_pair(self["classes"], name))
+        check_names([key], self["pairs"], "pair")
+        return _of_pair(self, key)
+
     def table(self) -> Rows:
         """Rows for `pandas.DataFrame`.
 
-        The limit study has one per efficiency, with the limit and each tagger's rejection and share of it. `coverage`
-        has one per run and efficiency, `compare` one per class and distance, and any other study one per curve and
-        working point.
+        The limit study has one per efficiency and, with many classes, per pair. Each has the limit, and each tagger's
+        rejection and share of it. `coverage` has one per run and efficiency, `compare` one per class and
+        distance, and any other study one per curve and working point.
         """
         return _view(self).table()
 
     def plot(self, ax: Axes | None = None, *, curves: Sequence[str] = (), quantity: str = "jet_mass") -> Axes:
         """Draw the study's main figure on a matplotlib `Axes`, by default the current one, and return it.
 
-        For the limit study that is the limit's band with your taggers' curves.
+        For the limit study that is the limit's band with your taggers' curves or, with many classes, each
+        pair's interval.
 
         Args:
             curves: the names of other ROC curves to draw instead, from the keys of `result.curves`.
@@ -64,6 +74,8 @@ class StudyResult(StoredCurves):
         """
         if not curves and "limit" in self:
             return plot_limit(given_or_current(ax), self)
+        if not curves and any("limit" in own for own in self.get("pairs", {}).values()):
+            return plot_pairs(given_or_current(ax), self)
         if self["study"] == "compare":
             return _plot_overlays(given_or_current(ax), self["classes"], quantity)
         if not self.curves:
@@ -72,10 +84,12 @@ class StudyResult(StoredCurves):
 
 
 def _scope(result: StudyResult) -> str:
-    pair = Names.of(result["settings"]).pair(result["signal"], result["background"])
-    return _SCOPES.get(result["study"]) or describe_jets(
-        pair, result["cap"], result.get("windows", {}), result["features"]
-    )
+    return _SCOPES.get(result["study"]) or describe_jets(result)
+
+
+def _of_pair(result: StudyResult, key: str) -> StudyResult:
+    shared = {name: value for name, value in result.items() if name not in ("classes", "pairs")}
+    return StudyResult(shared | result["pairs"][key])
 
 
 def _main_curves(result: StudyResult) -> list[str]:
@@ -115,7 +129,12 @@ class _Limit(_Curves):
             for name, standings in self.result["taggers"].items():
                 found = Standing(**standings[efficiency])
                 share = f", or {format_share(found)} of the estimate" if found.share else ""
-                yield f"  {name}: {format_standing(found)}{share}"
+                version = ", decorrelated" * ("decorrelated" in self.result)
+                yield f"  {name}{version}: {format_standing(found)}{share}"
+        point = WorkingPoint(self.result["efficiency"])
+        for name, scanned in self.result.get("feature_sets", {}).items():
+            limit = _describe_interval(scanned["limit"][str(point.efficiency)])
+            yield f"Best possible {point} with the features {name}: {limit}"
         for name, comparison in self.result["comparisons"].items():
             if comparison["sees_more"] or comparison["may_see_more"]:
                 sees = "sees" if comparison["sees_more"] else "may see"
@@ -129,6 +148,20 @@ class _Limit(_Curves):
             | {f"{name} {key}": x for name, standings in taggers.items() for key, x in standings[efficiency].items()}
             for efficiency, limit in self.result["limit"].items()
         ]
+
+
+class _Pairs(_Curves):
+    def _each(self) -> Iterator[tuple[str, StudyResult]]:
+        return ((key, _of_pair(self.result, key)) for key in self.result["pairs"])
+
+    def lines(self) -> Iterator[str]:
+        for key, own in self._each():
+            yield key
+            yield from (f"  {line}" for line in _view(own).lines())
+
+    def table(self) -> Rows:
+        roles = "signal", "background"
+        return [{role: own[role] for role in roles} | row for _, own in self._each() for row in own.table()]
 
 
 class _Coverage(_Curves):
@@ -166,6 +199,8 @@ class _Comparison(_Curves):
 
 def _view(result: StudyResult) -> _Curves:
     views: dict[str, type[_Curves]] = {"compare": _Comparison, "coverage": _Coverage}
+    if "pairs" in result:
+        return _Pairs(result)
     return _Limit(result) if "limit" in result else views.get(result["study"], _Curves)(result)
 
 

@@ -20,6 +20,7 @@ from jetsurf.stats.estimate import power_of_ten
 
 COLOURS = ("#1845fb", "#c91f16", "#578d1a", "#c849a9", "#ff5e02", "#656364")
 VERDICT_COLOURS = {"supported": "#1a7f37", "inconclusive": "#b26a00", "contradicted": "#c91f16"}
+VERDICT_MARKERS = dict(zip(VERDICT_COLOURS, "osD", strict=True))
 PALE = "#c9cdd4"
 _STYLE = {
     "font.size": 15,
@@ -65,6 +66,7 @@ class Drawing:
     arrays: dict[str, np.ndarray]
     title: str = ""
     caveat: str = ""
+    notes: Sequence[str] | None = None  # in place of the study's jets and verdict, for a figure about others
 
     def finish(self, notes: Sequence[str]) -> None:
         """Put above the frame what must stay with a figure in a paper: which jets it is about, and the verdict."""

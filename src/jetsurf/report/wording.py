@@ -1,12 +1,13 @@
 """The form of an answer, and sentences that several reports share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.evaluation.verdict import StoredVerdict, Trust, Verdict, Windows
-from jetsurf.report.names import Names
+from jetsurf.jets.features import IMPACT_PARAMETERS, TYPES
+from jetsurf.report.names import Names, in_file_name
 from jetsurf.stats.estimate import Estimate, format_bound
 
 if TYPE_CHECKING:  # `jetsurf roc` must not wait for torch
@@ -17,6 +18,7 @@ Statements = list[tuple[str, str]]  # a claim, and what goes with it
 
 _WINDOWS = {"jet_pt": "jet pT", "jet_mass": "jet mass"}
 _PT_PULL = 3
+_GROUPS = {"particle type": TYPES, "impact parameters": IMPACT_PARAMETERS}
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,20 @@ class Ruling:
 
 
 @dataclass(frozen=True)
+class Table:
+    """Of text, for a page and a terminal alike."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def __str__(self) -> str:
+        widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+        lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in (self.header, *self.rows)]
+        return "\n".join(filter(None, [self.title, *lines]))
+
+
+@dataclass(frozen=True)
 class Answer:
     """What a page and a terminal lead with, in this order. So no estimate stands above its verdict."""
 
@@ -46,6 +62,8 @@ class Answer:
     ruling: Ruling | None
     statements: Statements  # the first one is the answer
     cautions: Sequence[str] = ()  # about the first one
+    table: Table | None = None  # that ends the first one
+    further_tables: Sequence[Table] = ()
 
 
 def percent(efficiency: float | str) -> str:
@@ -66,7 +84,14 @@ def shown_pair(results: "Results") -> tuple[str, str]:
 
 
 def shown_roles(results: "Results") -> dict[str, str]:
-    return dict(zip(results.scope.roles, shown_pair(results), strict=True))
+    """Of many classes, each is its own role."""
+    names = Names.of(results.settings)
+    by_class = {name: names.jet_class(name) for name in results.scope.classes or ()}
+    return by_class or dict(zip(results.scope.roles, shown_pair(results), strict=True))
+
+
+def role_in_file_name(results: "Results", role: str) -> str:
+    return in_file_name(role, list(shown_roles(results)))
 
 
 def define_point(point: WorkingPoint) -> str:
@@ -80,9 +105,26 @@ def describe_windows(windows: Windows) -> str:
     )
 
 
-def describe_jets(pair: Sequence[str], cap: int | None, windows: Windows, features: Sequence[str]) -> str:
+def describe_features(columns: Sequence[str]) -> str:
+    whole = {name: words for words, group in _GROUPS.items() if set(group) <= set(columns) for name in group}
+    return listed(list(dict.fromkeys(whole.get(name, name) for name in columns)))
+
+
+def describe_jets(stored: Mapping[str, Any], features: str = "") -> str:
+    """From results.json: all that its numbers hold for. `features` stand in for the study's own."""
+    names, cap = Names.of(stored["settings"]), stored["cap"]
+    if "classes" in stored and stored.get("study") != "compare":
+        classes = listed([names.jet_class(name) for name in stored["classes"]])
+    else:
+        classes = " against ".join(names.pair(stored["signal"], stored["background"]))
     constituents = f"{f'the {cap} leading' if cap else 'all'} constituents"
-    return f"Jets: {pair[0]} against {pair[1]}, by {listed(features)} of {constituents}{describe_windows(windows)}"
+    words = f"Jets: {classes}, by {features or describe_features(stored['features'])} of {constituents}"
+    words += describe_windows(stored.get("windows", {}))
+    if flattened := stored.get("flattened"):
+        words += f"; weighted to one pT spectrum from {flattened['low']:.0f} to {flattened['high']:.0f} GeV"
+    elif "effective_jets" in stored["data"]:
+        words += "; with event weights"
+    return words + "; for taggers decorrelated from the jet mass" * ("decorrelated" in stored)
 
 
 def rule_on_optimum(trust: Trust | StoredVerdict, whose: str) -> Ruling:

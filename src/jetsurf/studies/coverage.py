@@ -37,8 +37,13 @@ class CoverageSettings(limit.LimitSettings):
         check_names(self.truths, TRUTHS, "truth")
         if len(self.jets) not in (1, len(self.truths)):
             raise JetsurfError(f"give one number of `jets`, or one for each of the {len(self.truths)} `truths`")
-        if self.scans or not self.estimates or self.windows() or self.signal or self.background:
+        if self.scans or not self.estimates or self.windows() or self.signal or self.background or self.pairs:
             raise JetsurfError("coverage runs the whole method on whole truths; it takes no scans, windows or classes")
+        if self.features is not None or self.flatten or self.decorrelate:
+            raise JetsurfError(
+                "a truth's optimum is that of its jets as they are, with all their features, so coverage "
+                "takes no `features`, `flatten` or `decorrelate`"
+            )
         if self.cap < max(named_truth(name).cap for name in self.truths):
             raise JetsurfError("a truth's optimum is that of whole jets, so `cap` may not cut them")
         return self
@@ -53,7 +58,7 @@ def _limit_study(stages: Stages, settings: CoverageSettings, truth: Truth, count
     samples = [truth.sample(count, jet_class, seed=seed).replace(origins=frozenset()) for jet_class in truth.classes]
     real = RealJets(JetStream.of(concatenate(samples)), stages.processes.census)
     real.classes = truth.classes
-    return Context(stages, settings.model_copy(update={"cap": truth.cap}), real, name)
+    return Context(stages, settings.model_copy(update={"cap": truth.cap}).with_features(truth.features), real, name)
 
 
 def declare(settings: CoverageSettings, stages_for: StagesFor) -> Declared:

@@ -1,9 +1,9 @@
 """What every study has: settings, presets, and parts that share their models and jets."""
 
 import functools
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, cast
 
 from jetsurf.evaluation.curves import CurveSummary, summarise_curve
 from jetsurf.evaluation.given_taggers import GivenScores
@@ -12,6 +12,7 @@ from jetsurf.evaluation.results import Finding, Scope
 from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.evaluation.surrogate import Surrogate
 from jetsurf.evaluation.two_sample import TwoSampleTests
+from jetsurf.jets.class_pairs import ClassPair
 from jetsurf.models.density import Density
 from jetsurf.models.tagger import Tagger
 from jetsurf.pipeline.graph import Lazy
@@ -28,6 +29,14 @@ T = TypeVar("T")
 Arguments = ParamSpec("Arguments")
 
 
+class OtherFeatures(Protocol):
+    """The study's jets with other columns than its own."""
+
+    available: tuple[str, ...]  # the standard features that all files have
+
+    def with_features(self, features: tuple[str, ...]) -> RealJets: ...
+
+
 @dataclass(frozen=True)
 class Context(Generic[S]):
     """What a part declares its stages with."""
@@ -38,7 +47,27 @@ class Context(Generic[S]):
     suffix: str = ""  # of the names of models and real jets, for a recipe that runs more than once
     checked: dict[str, Lazy[RatioChecks]] = field(default_factory=dict)
     taggers: Mapping[str, Lazy[GivenScores]] = field(default_factory=dict)  # the user's, on `real.test_at`
+    other_features: OtherFeatures | None = None
+    pairs: Sequence[ClassPair] = ()  # of a study of many classes
+    whole: "Context[S] | None" = None  # the study whose models this one shares
     declared: dict[object, Any] = field(default_factory=dict, init=False)
+
+    def of_pair(
+        self, pair: ClassPair, taggers: Mapping[str, Lazy[GivenScores]], checked: dict[str, Lazy[RatioChecks]]
+    ) -> Self:
+        """For what is measured on two classes, with this study's models."""
+        stages = replace(self.stages, pair=pair)
+        return replace(self, stages=stages, taggers=taggers, checked=checked, whole=self.whole or self)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """All that the models learn."""
+        return tuple(self.real.classes) if self.pairs else self.stages.pair
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The classes that are in a pair, by their keys in the results. Of many classes, each is its own key."""
+        return {name: name for pair in self.pairs for name in pair} or self.stages.roles
 
     @property
     def point(self) -> WorkingPoint:
@@ -82,6 +111,17 @@ def shared(declare: Callable[Concatenate[C, Arguments], T]) -> Callable[Concaten
     return once
 
 
+def shared_by_pairs(declare: Callable[Concatenate[C, Arguments], T]) -> Callable[Concatenate[C, Arguments], T]:
+    """For what does not depend on the pair, such as a model: it is declared once for all pairs of classes."""
+    once = shared(declare)
+
+    @functools.wraps(declare)
+    def for_all(context: C, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> T:
+        return once(cast(C, context.whole or context), *arguments, **named)
+
+    return for_all
+
+
 @shared
 def real_jets(context: Context[HeldOutSettings]) -> HeldOut:
     settings = context.settings
@@ -98,6 +138,14 @@ Conclusion = Callable[[], Finding]
 
 
 @dataclass(frozen=True)
+class DeclaredPair:
+    """What a study of many classes finds for two of them."""
+
+    parts: Mapping[str, Conclusion]
+    checked: Mapping[str, Lazy[RatioChecks]]
+
+
+@dataclass(frozen=True)
 class Declared:
     """A study's stages, and what makes findings of them."""
 
@@ -105,6 +153,7 @@ class Declared:
     stages: Stages
     parts: Mapping[str, Conclusion]
     checked: Mapping[str, Lazy[RatioChecks]] = field(default_factory=dict)
+    pairs: Mapping[ClassPair, DeclaredPair] = field(default_factory=dict)
 
 
 StagesFor = Callable[[tuple[str, str]], Stages]  # for a signal and a background, with the study's seed and device

@@ -20,6 +20,7 @@ from jetsurf.training.settings import overlay
 
 STUDIES = ("limit", "coverage", "surf", "language", "gaussian")
 _LONGEST_NAME = 60
+_OF_LIMIT = ("pairs", "features", "flatten", "decorrelate")
 
 
 class ReadingOptions(Settings):
@@ -123,6 +124,10 @@ def parse_request(name_or_toml: PathLike, changes: Mapping[str, Any]) -> Request
     if taggers and test is None:
         raise JetsurfError("a tagger needs jets that it has not trained on; give them with --test, or as `test`")
     values = over_preset(study.presets, written, changes)
+    if others := [key for key in _OF_LIMIT if key in values and key not in study.settings.model_fields]:
+        raise JetsurfError(f"the study {name} takes no `{others[0]}`; the study limit does")
     options = ReadingOptions.parse({key: values.pop(key) for key in ReadingOptions.model_fields if key in values})
     settings = study.settings.parse(values)
+    if taggers and "limit" not in study.choose_parts(settings):
+        raise JetsurfError("your taggers are held against the limit, so `parts` needs bound or optimum")
     return Request(name, study, study.choose_parts(settings), settings, data, options.model_dump(), test, taggers)

@@ -50,6 +50,10 @@ class StudySettings(Settings):
     def table(self, role: str) -> RawSettings:
         return dict(getattr(self, role))
 
+    def features_of(self, role: str) -> tuple[str, ...]:
+        """The columns that a model sees beyond pT, Δη and Δφ."""
+        return ()
+
     def recipe(self, role: str, interface: type[Model] = Model) -> Recipe:
         """The model that the table `role` describes: a kind, a preset, and changes to it."""
         changes = self.table(role)
@@ -58,7 +62,10 @@ class StudySettings(Settings):
             preset = changes.pop("preset", self.preset if self.preset in model_type(kind).presets else "small")
             if "cap" in changes:
                 raise JetsurfError("models are compared on the same jets, so set `cap` for the whole study")
-            recipe = Recipe.resolve(kind, preset, changes | {"cap": self.cap})
+            if "features" in changes:
+                raise JetsurfError("all models of a study see the same `features`, so a table cannot have its own")
+            features = {"features": list(columns)} if (columns := self.features_of(role)) else {}
+            recipe = Recipe.resolve(kind, preset, changes | {"cap": self.cap} | features)
             check_size(recipe.kind, recipe.model, 2)
             if not issubclass(recipe.kind, interface):
                 raise JetsurfError(f"{kind} is not a {interface.noun}")

@@ -6,13 +6,15 @@ from typing import cast
 
 from jetsurf.base import cautions
 from jetsurf.evaluation.ratio import check_all_ratios
-from jetsurf.evaluation.results import ModelSummary, Results, Run
+from jetsurf.evaluation.results import ModelSummary, PairResults, Results, Run
 from jetsurf.evaluation.verdict import judge
+from jetsurf.jets.class_pairs import ClassPair, pair_key
 from jetsurf.models.loading import load
 from jetsurf.models.trainable import Trainable
 from jetsurf.pipeline.stages import Stages, training_id
 from jetsurf.pipeline.store import Store, open_store, read_store
 from jetsurf.report.publish import publish
+from jetsurf.studies.definition import DeclaredPair
 from jetsurf.training.curves import check_tensorboard
 from jetsurf.workflow.preparing import Prepared
 
@@ -29,24 +31,31 @@ def _summaries(stages: Stages, store: Store) -> dict[str, ModelSummary]:
     return {name: ModelSummary.of(model, name in stages.classifiers) for name, model in models}
 
 
-def _conclude(study: Prepared, store: Store, warnings: Sequence[str], early: int) -> Results:
-    """The `early` warnings came before any stage. The order of the others would depend on the workers."""
-    parts = {name: conclude() for name, conclude in study.parts.items()}
-    ratios = {name: checks.value for name, checks in study.checked.items()}
+def _findings(pair: ClassPair, declared: DeclaredPair, has_verdict: bool) -> PairResults:
+    parts = {name: conclude() for name, conclude in declared.parts.items()}
+    ratios = {name: checks.value for name, checks in declared.checked.items()}
     checks = {name: check for found in parts.values() for name, check in found.checks.items()}
     if ratios:
         checks["ratio"] = check_all_ratios(list(ratios.values()))
+    return PairResults(*pair, parts, judge(checks) if has_verdict else None, ratios)
+
+
+def _conclude(study: Prepared, store: Store, warnings: Sequence[str], early: int) -> Results:
+    """The `early` warnings came before any stage. The order of the others would depend on the workers."""
+    pairs = {pair_key(pair): _findings(pair, own, study.has_verdict) for pair, own in study.pairs.items()}
+    found = _findings(study.scope.pair, DeclaredPair(study.parts, study.checked), study.has_verdict and not pairs)
     return Results(
         study.name,
         study.scope,
         study.point,
-        parts,
-        judge(checks) if study.has_verdict else None,
-        ratios,
+        found.parts,
+        found.trust,
+        found.checks,
         [_with_its_stages(message, store) for message in (*warnings[:early], *sorted(warnings[early:]))],
         _summaries(study.stages, store),
         study.settings.record(),
         Run(store.machine.versions, store.machine.hardware, store.records),
+        pairs,
     )
 
 

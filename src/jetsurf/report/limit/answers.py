@@ -8,7 +8,9 @@ from jetsurf.evaluation.lower_bound import LowerBound
 from jetsurf.evaluation.regions import Passing
 from jetsurf.evaluation.results import Results
 from jetsurf.report.compare import QUANTITIES
+from jetsurf.report.limit.inputs import features_table, state_inputs
 from jetsurf.report.limit.numbers import describe_verdicts, format_share, format_standing, key_of
+from jetsurf.report.limit.sculpting import sculpting_table
 from jetsurf.report.names import Names
 from jetsurf.report.wording import Answer, Ruling, define_point, listed, percent, shown_pair, state_pt_difference
 from jetsurf.stats.estimate import Estimate, format_bound, format_estimate, format_rejection
@@ -19,6 +21,7 @@ _MEANING = {
     "contradicted": "The checks contradict the estimate below. Quote only the lower bound.",
 }
 _DOUBT = {"supported": "", "inconclusive": "an unconfirmed ", "contradicted": "a contradicted "}
+DECORRELATED = " by a tagger that is decorrelated from the jet mass"
 _LOSS_PULL = 3  # some two dozen bins are compared
 
 
@@ -36,24 +39,26 @@ def _reaches(name: str, found: Standing) -> str:
 def _sentence(results: Results, limit: Limit, efficiency: str) -> str:
     """It names the doubt itself, since it may be quoted without the verdict above it."""
     (signal, background), found, names = shown_pair(results), limit.limit[efficiency], Names.of(results.settings)
+    among, version = (DECORRELATED, ", once decorrelated,") if results.scope.decorrelated else ("", "")
     words = (
-        f"At {percent(efficiency)} efficiency for {signal} jets, the best possible rejection of {background} jets "
-        f"is at least {format_bound(found.lower)}"
+        f"At {percent(efficiency)} efficiency for {signal} jets, the best possible rejection of {background} jets"
+        f"{among} is at least {format_bound(found.lower)}"
     )
     if found.value is not None:
         words += f", with {_DOUBT[found.verdict] or 'an '}estimate of {format_rejection(found.value)}"
     if found.upper is not None:
         words += f" and an upper end of {format_rejection(found.upper)}"
-    return "; ".join([words, *(_reaches(names.tagger(x), at[efficiency]) for x, at in limit.taggers.items())]) + "."
+    reached = (_reaches(names.tagger(name) + version, at[efficiency]) for name, at in limit.taggers.items())
+    return "; ".join([words, *reached]) + "."
 
 
-def _meaning_of_the_ends(results: Results, found: Interval) -> str:
+def meaning_of_the_ends(found: Interval) -> str:
     """With the terms that the verdict's reasons use."""
-    words = "The lower bound is measured on your real jets, and holds at 95% confidence. "
+    words = "The lower bound is measured on your real jets, and holds at 95% confidence."
     if found.value is not None:
-        words += "The estimate also rests on a surrogate, which is a model that learns to generate such jets. "
-        words += "The upper end is an estimate too. "
-    return words + define_point(results.point)
+        words += " The estimate also rests on a surrogate, which is a model that learns to generate such jets. "
+        words += "The upper end is an estimate too."
+    return words
 
 
 def _ruling(limit: Limit, found: Interval) -> Ruling:
@@ -84,6 +89,16 @@ def _cautions(results: Results, limit: Limit) -> Iterator[str]:
         )
 
 
+def _order_cautions(results: Results, limit: Limit) -> Iterator[str]:
+    """A curve rests on the order of its scores where each takes its jet's weight or mass."""
+    if results.scope.decorrelated or results.scope.data.effective_jets:
+        for name in (name for name, found in limit.comparisons.items() if not found.in_order):
+            yield (
+                f"The numbers of {Names.of(results.settings).tagger(name)} hold only if its scores are in the order of "
+                "the test jets, which those cannot confirm. The lower bound leaves it out."
+            )
+
+
 def score_names(results: Results) -> dict[str, str]:
     """What the user's taggers are called among the scores that compete for the bound."""
     names = Names.of(results.settings)
@@ -91,14 +106,19 @@ def score_names(results: Results) -> dict[str, str]:
 
 
 def answer(results: Results) -> Answer:
+    tables = [*filter(None, [sculpting_table(results), features_table(results)])]
     if not (limit := results.part(Limit)):
-        return Answer("", None, [("The parts that were run give no limit.", "The part bound gives one.")])
+        statements = [("The parts that were run give no limit.", "The part bound gives one.")]
+        return Answer("", None, statements, further_tables=tables)
     leading = key_of(results.point.efficiency, limit.limit)
-    statements = [(_sentence(results, limit, leading), _meaning_of_the_ends(results, limit.limit[leading]))]
+    meaning = f"{meaning_of_the_ends(limit.limit[leading])} {define_point(results.point)}"
+    statements = [(_sentence(results, limit, leading), meaning)]
     statements += [(_sentence(results, limit, x), "") for x in sorted(limit.limit, key=float) if x != leading]
-    statements += state_pt_difference(results.finding(LowerBound))
+    statements += state_pt_difference(results.finding(LowerBound)) + state_inputs(results)
     ruling = _ruling(limit, limit.limit[leading])
-    return Answer("", ruling, statements, list(_cautions(results, limit)))
+    return Answer(
+        "", ruling, statements, [*_cautions(results, limit), *_order_cautions(results, limit)], further_tables=tables
+    )
 
 
 def where_it_loses(results: Results, tagger: str, losses: Mapping[str, Passing]) -> str:

@@ -11,9 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jetsurf.base.drawing import draw_curve
-from jetsurf.evaluation.limit import Interval, Standing
+from jetsurf.evaluation.limit import Standing
 from jetsurf.evaluation.serialising import WorkingPoint
 from jetsurf.report.figures import add_legend, label_efficiencies
+from jetsurf.report.limit.intervals import stored_intervals
 from jetsurf.report.limit.numbers import describe_verdicts, format_standing, key_of
 from jetsurf.report.names import Names
 from jetsurf.report.style import COLOURS, PALE, Drawing, Line, log_axis, style, unlike_line
@@ -61,10 +62,6 @@ def tagger_line(label: str, index: int) -> Line:
     return unlike_line(label, index, COLOURS[:-1])  # grey is the limit's
 
 
-def _intervals(stored: Mapping[str, Any]) -> dict[str, Interval]:
-    return {key: Interval(**found) for key, found in stored["limit"].items()}
-
-
 def _rows(curve: Mapping[str, Any]) -> np.ndarray:
     return np.array([curve["efficiency"], *(curve["rejection"][key] for key in ("value", "low", "high"))], float)
 
@@ -76,6 +73,7 @@ def _taggers(stored: Mapping[str, Any], leading: str) -> list[_Tagger]:
         standings = {key: Standing(**each) for key, each in stored["taggers"][name].items()}
         marks = [(float(key), *astuple(x)[:3]) for key, x in standings.items() if x.rejection_high is not None]
         note = " (sees more)" if comparison["sees_more"] else " (may see more)" if comparison["may_see_more"] else ""
+        note = ", decorrelated" * ("decorrelated" in stored) + note
         line = tagger_line(f"{names.tagger(name)}{note}: {format_standing(standings[leading])}", index)
         found.append(_Tagger(line, _rows(comparison["curve"]), np.reshape(marks, (-1, 4)).T))
     if not found:
@@ -87,7 +85,7 @@ def _taggers(stored: Mapping[str, Any], leading: str) -> list[_Tagger]:
 
 
 def _shown(stored: Mapping[str, Any]) -> _Shown:
-    limit = _intervals(stored)
+    limit = stored_intervals(stored["limit"])
     leading = key_of(stored["efficiency"], limit)
     found, labels = limit[leading], {}
     if found.upper is not None:
@@ -137,9 +135,10 @@ def _beyond_the_inputs(stored: Mapping[str, Any]) -> str:
 
 def plot_limit(axes: Axes, stored: Mapping[str, Any]) -> Axes:
     """Draw the limit's band and the taggers' curves from the content of results.json, in whatever style is set."""
-    pair = Names.of(stored["settings"]).pair(stored["signal"], stored["background"])
-    jets = describe_jets(pair, stored["cap"], stored["windows"], stored["features"])
-    title = "\n".join(filter(None, [jets, describe_verdicts(_intervals(stored)), _beyond_the_inputs(stored)]))
+    jets = describe_jets(stored)
+    title = "\n".join(
+        filter(None, [jets, describe_verdicts(stored_intervals(stored["limit"])), _beyond_the_inputs(stored)])
+    )
     axes.set_title(title, loc="left", size="small", wrap=True, parse_math=False)
     with matplotlib.rc_context(
         {"text.parse_math": False, "legend.fontsize": "small", "legend.title_fontsize": "small"}

@@ -10,10 +10,12 @@ from jetsurf.evaluation.results import Results
 from jetsurf.report.compare import QUANTITIES
 from jetsurf.report.likeness import jets_figure, overlay_figure
 from jetsurf.report.limit.band import OWN_SCORE, limit_figure, tagger_line
+from jetsurf.report.limit.inputs import features_figures
+from jetsurf.report.limit.sculpting import sculpting_figures
 from jetsurf.report.names import Names
 from jetsurf.report.panels import Panel, Series, panel_figure
 from jetsurf.report.style import COLOURS, VERDICT_COLOURS, Drawing, Line
-from jetsurf.report.wording import percent, shown_roles
+from jetsurf.report.wording import percent, role_in_file_name, shown_roles
 from jetsurf.studies.limit.parts import Fidelity
 from jetsurf.studies.limit.scans import Caps, Regions, Sizes
 
@@ -58,7 +60,17 @@ def _scans(results: Results) -> dict[str, Drawing]:
     return drawings
 
 
-def figures(results: Results) -> dict[str, Drawing]:
+def likeness_figures(results: Results) -> dict[str, Drawing]:
+    if not (tests := results.part(Fidelity)):
+        return {}
+    classes, drawings = shown_roles(results), {}
+    for role, alike in tests.likeness.items():
+        title = f"Real and generated {classes[role]} jets"
+        drawings[f"overlays-{role_in_file_name(results, role)}"] = overlay_figure(alike.overlays, QUANTITIES, title)
+    return drawings | {"jets": jets_figure(tests.likeness, classes)}
+
+
+def pair_figures(results: Results) -> dict[str, Drawing]:
     """Files are numbered by tagger, since a tagger's name may not be fit for a path."""
     drawings, names = {}, Names.of(results.settings)
     if limit := results.part(Limit):
@@ -67,11 +79,8 @@ def figures(results: Results) -> dict[str, Drawing]:
             if found.losses:
                 line = tagger_line(names.tagger(name), number - 1)
                 drawings[f"passing-{number}"] = _passing(results, found.losses, line, OWN_SCORE, "Real")
-    if tests := results.part(Fidelity):
-        classes, likeness = shown_roles(results), tests.likeness
-        for role, alike in likeness.items():
-            drawings[f"overlays-{role}"] = overlay_figure(
-                alike.overlays, QUANTITIES, f"Real and generated {classes[role]} jets"
-            )
-        drawings["jets"] = jets_figure(likeness, classes)
-    return drawings | _scans(results)
+    return drawings | sculpting_figures(results) | _scans(results)
+
+
+def figures(results: Results) -> dict[str, Drawing]:
+    return pair_figures(results) | likeness_figures(results) | features_figures(results)

@@ -9,7 +9,7 @@ _PARTS = {
     for part in (
         *(answer.bound, answer.optimum, answer.limit),
         *(parts.tests, parts.gap, parts.surf),
-        *(scans.power, scans.regions, scans.sizes, scans.caps),
+        *(scans.power, scans.regions, scans.sizes, scans.caps, scans.features),
     )
 }
 

@@ -1,19 +1,23 @@
 """What the limit study measures with its models: the scores of real jets, the estimate, and the two-sample tests."""
 
 from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from jetsurf.evaluation.cross_fitting import CrossFit, Scores, over_folds
 from jetsurf.evaluation.extrapolation import SMALLER_SHARE, Extrapolation, by_densities, by_learning_curve
+from jetsurf.evaluation.lower_bound import jet_mass
 from jetsurf.evaluation.surrogate import Surrogate, exact_ratio
+from jetsurf.evaluation.two_sample import of_class
 from jetsurf.models.scorer import Scorer
 from jetsurf.pipeline.graph import Lazy
 from jetsurf.pipeline.selection import Sample
 from jetsurf.pipeline.stages import Scored
 from jetsurf.stats.estimate import Estimate
-from jetsurf.stats.roc import Pair
+from jetsurf.stats.roc import Curve, Pair
 from jetsurf.stats.stacking import stacked
-from jetsurf.studies.definition import shared, two_sample_tests
+from jetsurf.studies.definition import shared, shared_by_pairs, two_sample_tests
 from jetsurf.studies.limit import models
 from jetsurf.studies.limit.models import Limit
 
@@ -25,20 +29,32 @@ def _together(named: Mapping[str, Lazy[T]]) -> Lazy[dict[str, T]]:
     return Lazy("", lambda: {name: each.value for name, each in named.items()}, *named.values())
 
 
+@shared_by_pairs
+def _score_file(study: Limit, scorer: Lazy[Scorer], jets: Lazy[Sample]) -> Lazy[Path]:
+    return study.stages.score_file(scorer, jets, study.classes)
+
+
 @shared
 def scored(study: Limit, scorer: Lazy[Scorer], jets: Lazy[Sample]) -> Lazy[Scored]:
-    return study.stages.score(scorer, jets)
+    return _score_file(study, scorer, jets).map(partial(Scored.read, pair=study.stages.pair))
 
 
 def _scores(study: Limit, scorers: Mapping[str, Lazy[Scorer]], jets: Lazy[Sample]) -> Lazy[dict[str, Pair]]:
     return _together({name: scored(study, x, jets).map(lambda y: y.scores.scores) for name, x in scorers.items()})
 
 
-@shared
+@shared_by_pairs
 def test_jets(study: Limit) -> Lazy[Sample] | None:
     """The user's own."""
     sample = study.real.test_at(study.settings.cap)
     return Lazy(f"your test jets{study.suffix}", lambda: sample) if sample else None
+
+
+@shared
+def _masses(study: Limit) -> list[Lazy[Pair]]:
+    """Of each fold's held-out jets, and then of the test jets."""
+    samples = [*(split.test for split in models.folds(study).values()), *filter(None, [test_jets(study)])]
+    return [sample.map(lambda jets: jet_mass(jets, study.stages.pair)) for sample in samples]
 
 
 @shared
@@ -55,7 +71,9 @@ def cross_fit(study: Limit, with_ratios: bool) -> Lazy[CrossFit]:
     def combine() -> CrossFit:
         joining: Scores = {name: each.scores for name, each in given.value.items() if not each.sees_more}
         unordered = [name for name, each in given.value.items() if not each.in_order]
-        return CrossFit([x.value for x in held_out], over_folds([x.value for x in on_test]), joining, unordered)
+        of_folds, of_test = [x.value for x in held_out], over_folds([x.value for x in on_test])
+        masses = [each.value for each in _masses(study)] if study.settings.decorrelate else []
+        return CrossFit(of_folds, of_test, joining, unordered, masses=masses)
 
     return Lazy("scores of real jets", combine, *held_out, *on_test, given)
 
@@ -64,7 +82,7 @@ def cross_fit(study: Limit, with_ratios: bool) -> Lazy[CrossFit]:
 def extrapolation(study: Limit) -> Lazy[Extrapolation]:
     folds, seeded = models.folds(study), study.settings.seeded_folds
     found = cross_fit(study, True)
-    own = [models.refined(study, fold).scored for fold in seeded]
+    own = [models.refined_pair(study, fold).scored for fold in seeded]
     fewer = [_scores(study, models.taggers(study, fold, SMALLER_SHARE), folds[fold].test) for fold in seeded]
 
     def estimate() -> Extrapolation:
@@ -79,18 +97,19 @@ def extrapolation(study: Limit) -> Lazy[Extrapolation]:
 
 
 def _two_sample_aucs(study: Limit, generated: Surrogate) -> Lazy[dict[str, Estimate]]:
-    curves = two_sample_tests(study).by_role(
-        f"real against {generated.name} jets", models.folds(study)[1], generated.jets
-    )
-    return _together({role: curve.map(lambda each: each.auc_estimate()) for role, curve in curves.items()})
+    tests, aucs = two_sample_tests(study), {}
+    for role, jet_class in study.roles.items():
+        real, drawn = (of_class(side, jet_class, tests.train_jets) for side in (models.folds(study)[1], generated.jets))
+        aucs[role] = tests.run(f"real against {generated.name} jets, {role}", real, drawn).map(Curve.auc_estimate)
+    return _together(aucs)
 
 
-@shared
+@shared_by_pairs
 def refined_aucs(study: Limit) -> Lazy[dict[str, Estimate]]:
     return _two_sample_aucs(study, models.refined(study, 1))
 
 
-@shared
+@shared_by_pairs
 def plain_aucs(study: Limit) -> Lazy[dict[str, Estimate]]:
     """They show what the classifier can find."""
     return _two_sample_aucs(study, models.surrogate(study, 1))

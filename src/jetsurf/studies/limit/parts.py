@@ -9,12 +9,11 @@ from jetsurf.evaluation import verdict
 from jetsurf.evaluation.curves import CurveSummary
 from jetsurf.evaluation.inflation import Inflation, measure_inflation
 from jetsurf.evaluation.limit import Likeness
-from jetsurf.evaluation.observables import Observables
+from jetsurf.evaluation.observables import Observables, feature_overlays, overlays
 from jetsurf.evaluation.results import Finding
 from jetsurf.evaluation.serialising import INLINE
 from jetsurf.pipeline.selection import Sample
 from jetsurf.stats.estimate import Estimate
-from jetsurf.stats.histograms import overlay
 from jetsurf.stats.roc import Rejection
 from jetsurf.studies.definition import Conclusion
 from jetsurf.studies.limit import measures, models
@@ -73,13 +72,13 @@ class Fidelity(Finding):
 
 def _likeness(real: Sample, generated: Sample, jet_class: str) -> Likeness:
     sides = [next(iter(side.only(jet_class).jets.in_blocks(_COMPARED_JETS))) for side in (real, generated)]
-    first, second = (Observables(jets).for_histograms() for jets in sides)
+    first, second = map(Observables, sides)
     drawn = (np.stack(jets[:_DRAWN_JETS].columns, axis=1) for jets in sides)
-    return Likeness({name: overlay(first[name], second[name]) for name in first}, *drawn)
+    return Likeness(overlays(first, second) | feature_overlays(first, second), *drawn)
 
 
 def tests(study: Limit) -> Conclusion:
-    refined, plain, roles = measures.refined_aucs(study), measures.plain_aucs(study), study.stages.roles
+    refined, plain, roles = measures.refined_aucs(study), measures.plain_aucs(study), study.roles
     real, generated = models.folds(study)[1].test, models.refined(study, 1).test
 
     def conclude() -> Fidelity:

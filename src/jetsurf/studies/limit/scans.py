@@ -11,15 +11,17 @@ from jetsurf.evaluation.results import Finding
 from jetsurf.evaluation.serialising import ALONE, INLINE
 from jetsurf.evaluation.two_sample import of_class
 from jetsurf.jets import Jets, concatenate
+from jetsurf.jets.features import FEATURE_SETS
 from jetsurf.pipeline.selection import Sample
 from jetsurf.pipeline.splits import halves
 from jetsurf.stats.estimate import Estimate
-from jetsurf.studies.definition import Conclusion, two_sample_tests
+from jetsurf.studies.definition import Conclusion, shared_by_pairs, two_sample_tests
 from jetsurf.studies.limit import models
-from jetsurf.studies.limit.answer import answer
+from jetsurf.studies.limit.answer import answer, intervals
 from jetsurf.studies.limit.models import Limit
 
 _CAUGHT_PULL = 3
+OWN_SET = "own"  # the name of features that are no standard set
 
 
 @dataclass(frozen=True)
@@ -115,12 +117,59 @@ class Caps(Finding):
     rows: Sequence[AtCap] = field(metadata=ALONE)
 
 
+@shared_by_pairs
+def _at_cap(study: Limit, cap: int) -> Limit:
+    settings = study.settings.model_copy(update={"cap": cap, "parts": ("optimum",)})
+    return replace(study, settings=settings, suffix=f", cap {cap}")
+
+
 def caps(study: Limit) -> Conclusion:
     if cut := study.real.cut_below(max(study.settings.caps)):
         raise JetsurfError(f"the jets were cut to {cut} constituents, so `caps` can go no higher")
     answers, efficiency = {}, study.point.efficiency
     for cap in sorted(set(study.settings.caps)):
-        settings = study.settings.model_copy(update={"cap": cap, "parts": ("optimum",)})
-        answers[cap] = answer(replace(study, settings=settings, suffix=f", cap {cap}", taggers={}))
+        answers[cap] = answer(_at_cap(study, cap).of_pair(study.stages.pair, {}, study.checked))
 
     return lambda: Caps([AtCap(cap, found.value.interval(efficiency)) for cap, found in answers.items()])
+
+
+@dataclass(frozen=True)
+class WithFeatures:
+    features: Sequence[str]  # the columns beyond pT, Δη and Δφ
+    limit: Mapping[str, Interval]
+
+
+@dataclass(frozen=True)
+class FeatureSets(Finding):
+    """The limit with each set of features, from the study's own models alone."""
+
+    at_top_level = True  # the key `features` is the study's own
+
+    feature_sets: Mapping[str, WithFeatures]
+
+
+def _feature_sets(study: Limit) -> dict[str, tuple[str, ...]]:
+    """The standard sets that the files have, and the study's own if that is another."""
+    available, own = study.other_features.available if study.other_features else (), study.settings.feature_columns
+    sets = {name: columns for name, columns in FEATURE_SETS.items() if set(columns) <= set(available)}
+    sets |= {} if own in sets.values() else {OWN_SET: own}
+    if len(sets) < 2:
+        raise JetsurfError("the scan features needs charges and particle types in all files, and some have none")
+    return sets
+
+
+@shared_by_pairs
+def _with_features(study: Limit, name: str, columns: tuple[str, ...]) -> Limit:
+    if columns == study.settings.feature_columns:
+        return study
+    assert study.other_features
+    settings = study.settings.with_features(columns)
+    return replace(study, settings=settings, real=study.other_features.with_features(columns), suffix=f", {name}")
+
+
+def features(study: Limit) -> Conclusion:
+    sets, studies = _feature_sets(study), {}
+    for name, columns in sets.items():
+        studies[name] = _with_features(study, name, columns).of_pair(study.stages.pair, {}, study.checked)
+        answer(studies[name])
+    return lambda: FeatureSets({name: WithFeatures(sets[name], intervals(each)) for name, each in studies.items()})

@@ -1,12 +1,15 @@
 """The settings of the limit study."""
 
-from typing import Annotated, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.settings import Listed, check_names
+from jetsurf.jets import features as standard
+from jetsurf.jets.class_pairs import pair_key
 from jetsurf.models.density import Density
 from jetsurf.models.tagger import Tagger
 from jetsurf.studies.settings import Efficiencies, HeldOutSettings, RawSettings, Share, TestJets, TrainingJets
@@ -14,8 +17,20 @@ from jetsurf.training.settings import TrainingSettings, overlay
 
 USUAL_PARTS = ("bound", "optimum", "tests")
 OTHER_PARTS = ("gap", "surf")
-SCANS = ("power", "regions", "sizes", "caps")
+SCANS = ("power", "regions", "sizes", "caps", "features")
 TAGGERS = {"tagger": "tagger", "second_tagger": "second tagger"}  # by role, their names in the results
+
+_MOST_PAIRS = 50
+
+
+def _as_texts(pairs: Any) -> Any:
+    """A pair may be given as ("W", "qcd") too."""
+    if not isinstance(pairs, list | tuple):
+        return pairs
+    return [pair_key([*map(str, pair)]) if isinstance(pair, list | tuple) else pair for pair in pairs]
+
+
+Pairs = Annotated[tuple[str, ...], Field(min_length=1, max_length=_MOST_PAIRS), Listed, BeforeValidator(_as_texts)]
 
 
 class LimitSettings(HeldOutSettings):
@@ -23,6 +38,10 @@ class LimitSettings(HeldOutSettings):
 
     cap: int = Field(128, ge=1, le=maxima.CONSTITUENTS)
     efficiencies: Efficiencies = (0.3, 0.5, 0.8)
+    pairs: Pairs | None = None  # such as "W:qcd"
+    features: Annotated[tuple[str, ...], Listed] | None = None  # if unset, every standard one that all files have
+    flatten: Literal["pt"] | None = None
+    decorrelate: Literal["mass"] | None = None
     parts: Annotated[tuple[str, ...], Listed] | None = None
     scans: Annotated[tuple[str, ...], Listed] = ()
     folds: int = Field(ge=1, le=100)
@@ -49,13 +68,42 @@ class LimitSettings(HeldOutSettings):
             return overlay(training, super().table(role))
         return super().table(role)
 
-    @model_validator(mode="after")
-    def _roles_fit(self) -> Self:
+    @property
+    def feature_columns(self) -> tuple[str, ...]:
+        return standard.feature_columns(self.features or ())
+
+    def features_of(self, role: str) -> tuple[str, ...]:
+        """A density that never trains need not be able to take them."""
+        parts = set(self.chosen_parts)
+        trains = {"target": "surf" in parts, "surrogate": self.seeds or parts & {*OTHER_PARTS, "regions", "sizes"}}
+        return self.feature_columns if trains.get(role, True) else ()
+
+    def with_features(self, columns: Sequence[str]) -> Self:
+        return self.model_copy(update={"features": tuple(columns) or ("kin",)})._with_checked_recipes()
+
+    def with_found_features(self, columns: Sequence[str]) -> Self:
+        """Those that the files have, where the user chose none."""
+        try:
+            return self.with_features(columns)
+        except JetsurfError as error:
+            raise JetsurfError(
+                f"{error}. The study uses all standard features that the files have; "
+                "for pT, Δη and Δφ alone, give --features kin"
+            ) from None
+
+    def _with_checked_recipes(self) -> Self:
         self.recipe("surrogate", Density), self.recipe("target", Density)
         for role in (*TAGGERS, "refiner", "classifier"):
             self.recipe(role, Tagger)
+        return self
+
+    @model_validator(mode="after")
+    def _roles_fit(self) -> Self:
+        self._with_checked_recipes()
         check_names(self.parts or (), [*USUAL_PARTS, *OTHER_PARTS, *SCANS], "part")
         check_names(self.scans, SCANS, "scan")
+        if self.pairs and (self.signal or self.background):
+            raise JetsurfError("`pairs` names each signal and background, so give no `signal` or `background` with it")
         if not self.seeds and {"optimum", "tests", "caps"} & set(self.chosen_parts):
             raise JetsurfError("the estimate and its tests need a surrogate, so `seeds` must be 1 or more")
         return self
