@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from support import TAGGERS, TINY, example, toy_jets, with_tracks
+from support import TAGGERS, TINY, example, flags, toy_jets, with_tracks
+from torch.nn import Linear
 
 import jetsurf
 from jetsurf import Jets, JetsurfError
@@ -80,3 +81,29 @@ def test_only_the_mirrors_that_hold_are_used():
     image = randomly_reflected(JETS, np.random.default_rng(0), np.array(in_eta))
     np.testing.assert_array_equal(image.dphi, JETS.dphi)
     assert np.mean(image.deta[:, 0] == JETS.deta[:, 0]) == pytest.approx(0.5, abs=0.05)
+
+
+class DeepSets(jetsurf.Tagger):
+    kind = "deep-sets-with-features"
+
+    def __init__(self, settings, classes, statistics):
+        super().__init__(settings, classes, statistics)
+        self.each, self.whole = Linear(self.particle_features, 2), Linear(self.jet_features, 2)
+
+    def logits(self, batch):
+        return (self.each(batch["particle"]) * batch["mask"][..., None]).sum(dim=1) / 10 + self.whole(batch["jet"])
+
+
+def test_a_tagger_of_the_users_own_gets_them_without_a_change():
+    assert auc(jetsurf.train(DeepSets, JETS, features="full", steps=40, warmup=1, learning_rate=0.02), TEST) > 0.68
+
+
+def test_the_commands_train_and_score_with_features(command, jet_file, tmp_path):
+    file, model = tmp_path / "jets.parquet", tmp_path / "model"
+    JETS[:300].write(file)
+    command("train", "tagger", file, "--out", model, "--features", "kinpid,d0val", "--steps", 1, *flags(TINY["tagger"]))
+    assert jetsurf.load(model).features == (*FEATURE_SETS["kinpid"], "d0val")
+    command("score", model, file, "--out", tmp_path / "scores.npz")
+    expected = jetsurf.load(model).score(JETS[:300], "top", "qcd")
+    np.testing.assert_allclose(np.load(tmp_path / "scores.npz")["score"], expected, atol=1e-5)
+    assert "charge" in command("score", model, jet_file, "--out", tmp_path / "none.npz", code=1)
