@@ -23,7 +23,7 @@ _LEVEL_STEP = 1.0  # between two fitted quantiles, in the logit of the efficienc
 _JETS_BEYOND = 25  # at least, of a slice beyond its quantile
 _CLOSEST_QUANTILES = 1e-6
 _TIE_BREAKING = 1e-3
-_OUTERMOST_JETS = 10  # of the background, beyond each end of its range of masses
+_LARGEST_SHARE_BEYOND = 0.25  # of a small background, beyond each end of its range of masses
 _UNREACHED = 0.001  # the share of the signal beyond each end of its range of masses
 
 
@@ -105,14 +105,16 @@ class MassQuantiles:
 def _shared_range(scores: Pair) -> tuple[float, float]:
     """The masses that both classes reach.
 
-    Beyond the signal's, a log ratio falls too steeply to follow, and a cut gains nothing. Beyond the background's,
-    nothing shows where its quantiles lie.
+    Beyond the signal's, a log ratio falls too steeply to follow, and a cut gains nothing. Among the background's
+    outermost jets, too few show where its quantiles lie, and a score could still use the mass.
     """
     (signal, background), weights = known_masses(scores), relative_weights_or_ones(scores)[1]
-    rising = np.sort(background[weights != 0])
-    beyond = min(_OUTERMOST_JETS, len(rising) // _OUTERMOST_JETS)
-    low, high = np.quantile(signal, [_UNREACHED, 1 - _UNREACHED])
-    return max(low, rising[beyond]), min(high, rising[-1 - beyond])
+    beyond = min(_JETS_BEYOND / effective_jets(weights), _LARGEST_SHARE_BEYOND)
+    ends = (
+        np.quantile(signal, [_UNREACHED, 1 - _UNREACHED]),
+        quantile(background, np.array([beyond, 1 - beyond]), weights),
+    )
+    return max(low for low, _ in ends), min(high for _, high in ends)
 
 
 def decorrelated(scores: Pair) -> ScorePair:
