@@ -14,6 +14,8 @@ from jetsurf.report.style import COLOURS, Drawing, Line
 from jetsurf.report.wording import Table, format_measured, percent, shown_pair
 
 _LINES = {"as_given": Line("As it is", COLOURS[1], "o"), "decorrelated": Line("Decorrelated", COLOURS[0], "o")}
+_NARROWEST_BIN = 0.01  # of the range. Jets of one constituent have no mass, and would have an endless density
+_FEWEST_PASSING = 30
 _BEFORE = Line("Before the cut", "black")
 
 
@@ -29,7 +31,7 @@ def sculpted_scores(results: Results) -> Iterator[tuple[str, str, Sculpted]]:
 def _cells(found: AfterCut) -> list[str]:
     if not (spectrum := found.spectrum):
         return [format_measured(found.rejection), "", "", "no jet passes"]
-    seen = "yes" if spectrum.sculpts else "not seen"
+    seen = "yes" if spectrum.sculpts else "not seen" if spectrum.passing_jets >= _FEWEST_PASSING else "too few jets"
     return [format_measured(found.rejection), str(spectrum.divergence), f"{spectrum.expected:.2g}", seen]
 
 
@@ -55,7 +57,8 @@ def _figure(found: Sculpted, title: str) -> Drawing | None:
     for version, line in _LINES.items():
         if spectrum := getattr(found, version).spectrum:
             edges, after, error = spectrum.edges, spectrum.after, spectrum.after_error
-            centres, widths, before = (edges[1:] + edges[:-1]) / 2, np.diff(edges), spectrum.before
+            centres, before = (edges[1:] + edges[:-1]) / 2, spectrum.before
+            widths = np.maximum(np.diff(edges), _NARROWEST_BIN * np.ptp(edges))
             spectra.setdefault("before", Series(_BEFORE, edges, before / widths))
             spectra[version] = Series(line, centres, *(x / widths for x in (after, after - error, after + error)))
             ratios.setdefault("ratio_before", Series(_BEFORE, edges[[0, -1]], [1, 1]))
@@ -63,7 +66,7 @@ def _figure(found: Sculpted, title: str) -> Drawing | None:
                 line, centres, *(x / before for x in (after, after - error, after + error))
             )
     mass = QUANTITIES["jet_mass"]
-    panels = [Panel(mass, "Density [1 / GeV]", spectra), Panel(mass, "After over before the cut", ratios)]
+    panels = [Panel(mass, "Density [1 / GeV]", spectra), Panel(mass, "After / before", ratios)]
     return panel_figure(panels, title) if spectra else None
 
 
