@@ -1,5 +1,7 @@
 """The limit study with more than kinematics."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support import example, tiny, toy_jets, with_tracks
@@ -7,7 +9,11 @@ from unrendered import header_of, unrendered
 
 import jetsurf
 from jetsurf import JetsurfError
+from jetsurf.evaluation.cross_fitting import CrossFit
+from jetsurf.evaluation.extrapolation import Extrapolation, Method
 from jetsurf.jets.features import FEATURE_SETS
+from jetsurf.stats.estimate import Estimate
+from jetsurf.studies.limit.feature_sets import AnswerAboveFewer
 from jetsurf.studies.request import parse_request
 from jetsurf.workflow.preparing import prepare_study
 
@@ -41,6 +47,20 @@ def test_a_scan_shows_what_each_set_adds_to_classes_of_one_pt_spectrum(tmp_path)
     assert "by a set of features of the 6 leading" in header_of(tmp_path / "features.pdf")
     with np.load(tmp_path / "features.npz") as arrays:
         assert dict(zip(arrays["rows"], arrays["lower_0.7"], strict=True)) == lower
+
+
+def test_a_score_with_fewer_features_can_contradict_an_estimate():
+    def fit(separation):
+        """Of the exact ratio of two Gaussians."""
+        ratio = np.random.default_rng(0).normal([[separation**2 / 2], [-(separation**2) / 2]], separation, (2, 5000))
+        return CrossFit([{"tagger": tuple(ratio)}], {}, {})
+
+    own, no_gap = fit(1.5), Method("none", [Estimate.linear(0, 0)], 1, 1)
+    estimate = Extrapolation(own.own_mean, [no_gap, replace(no_gap, name="other")])
+    weaker, stronger = (AnswerAboveFewer(own, estimate, {}, {"kin": fit(x)}) for x in (1, 2))
+    assert weaker.checks(0.5)["fewer_features"].outcome == "passed"
+    assert stronger.interval(0.5).verdict == "contradicted"
+    assert "with the features kin" in stronger.interval(0.5).reasons[0]
 
 
 def test_the_study_takes_the_features_that_all_files_have():

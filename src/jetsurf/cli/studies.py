@@ -58,7 +58,9 @@ def study(
     scans: Annotated[str | None, Option(help="For limit, also any of power,regions,sizes,caps,features.")] = None,
     pairs: Annotated[
         list[str] | None,
-        Option(metavar="Wqq:Zqq,Hbb:qcd", help="For limit, signals and backgrounds.  [default: each class against QCD]"),
+        Option(
+            metavar="Wqq:Zqq,Hbb:qcd", help="For limit, signals and backgrounds.  [default: each class against QCD]"
+        ),
     ] = None,
     features: Annotated[
         str | None,

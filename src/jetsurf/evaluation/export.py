@@ -127,7 +127,7 @@ def export(
                 raise JetsurfError(f"the study in {folder} has no surrogate; give a model's folder")
             if signal is None and background is None:
                 signal, background = results.signal, results.background
-            folder, trust = folder / path, results.trust.model_copy(update={"windows": results.windows})
+            folder, trust = folder / path, results.trust_in(signal, background)
         model = load(folder, device=device)
     if not isinstance(density := model, Density):
         raise JetsurfError(f"{model.kind} is a {model.noun}, and cannot sample")

@@ -12,6 +12,8 @@ from jetsurf.base.errors import reading
 from jetsurf.evaluation.ratio import RatioChecks
 from jetsurf.evaluation.serialising import INLINE, NOT_STORED, UNLESS_NONE, WorkingPoint, to_json
 from jetsurf.evaluation.verdict import StoredVerdict, Trust, Windows
+from jetsurf.jets.class_pairs import pair_key
+from jetsurf.jets.classes import choose_pair
 from jetsurf.models.trainable import Trainable
 from jetsurf.pipeline.machine import Machine
 from jetsurf.pipeline.stages import training_id
@@ -194,6 +196,10 @@ class _StoredRun(BaseModel):
     figures: list[str]
 
 
+class _StoredPair(BaseModel):
+    trust: StoredVerdict
+
+
 class StoredResults(BaseModel):
     """What later commands need of a finished study."""
 
@@ -202,6 +208,13 @@ class StoredResults(BaseModel):
     windows: Windows = {}
     trust: StoredVerdict = StoredVerdict()
     run: _StoredRun
+    classes: Any = None
+    pairs: dict[str, _StoredPair] = {}
+
+    def trust_in(self, signal: str | None, background: str | None) -> StoredVerdict:
+        """With the study's windows. Of many classes, a pair that was not asked for has not been checked."""
+        own = self.pairs and self.pairs.get(pair_key(choose_pair(self.classes, signal, background)))
+        return (own.trust if own else self.trust).model_copy(update={"windows": self.windows})
 
     def path(self, stage_id: str) -> str | None:
         return next((stage.path for stage in self.run.stages.values() if stage.id == stage_id), None)

@@ -72,7 +72,7 @@ def declare(settings: CoverageSettings, stages_for: StagesFor) -> Declared:
         answer(studies[-1])
 
     def outcome(name: str, count: int, study: Context) -> Truthful:
-        found = intervals(study)
+        found = intervals(study, answer(study))
         true = {key: optima[name].value.rejection(float(key)).value for key in found}
         inside = {key: each.lower <= true[key] <= (each.upper or 0) for key, each in found.items()}
         return Truthful(name, count, true, found, inside)

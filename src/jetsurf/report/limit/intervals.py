@@ -12,7 +12,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from jetsurf.evaluation.limit import Interval
 from jetsurf.report.style import VERDICT_COLOURS, VERDICT_MARKERS, Drawing, style
 from jetsurf.report.wording import percent
-from jetsurf.stats.estimate import format_bound, format_rejection
+from jetsurf.stats.estimate import format_bound, format_rejection, power_of_ten
 
 Limits = Mapping[str, Mapping[str, Interval]]  # by what they are about, and by efficiency
 
@@ -20,6 +20,7 @@ COLUMNS = ("Efficiency", "Verdict", "Lower bound", "Estimate", "Upper end")
 _BOUND = "lower bound alone"
 _LOOKS = {name: (VERDICT_COLOURS[name], VERDICT_MARKERS[name]) for name in VERDICT_COLOURS} | {_BOUND: ("black", ">")}
 _PANELS_IN_A_ROW = 3
+_LONGEST_LABEL = 10_000  # beyond which the ticks are powers of ten
 _LETTERS_PER_INCH = 11
 
 
@@ -53,7 +54,8 @@ def _draw(axes: Axes, limits: Limits, efficiency: str, with_labels: bool = True)
     axes.set(xscale="log", xlim=(low, high), ylim=(len(limits) - 0.4, -0.6))
     steps = (1,) if high > 100 * low else (1, 3) if high > 15 * low else (1, 2, 5)
     axes.xaxis.set_major_locator(LogLocator(subs=steps, numticks=5 if steps == (1,) else 15))
-    axes.xaxis.set_major_formatter("{x:,.6g}")
+    wide = high > 100 * low and high > _LONGEST_LABEL
+    axes.xaxis.set_major_formatter(lambda x, _: power_of_ten(round(np.log10(x))) if wide else f"{x:,.7g}")
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_yticks(range(len(limits)), [label * with_labels for label in limits], parse_math=False)
     axes.tick_params(axis="y", which="both", left=False, right=False)

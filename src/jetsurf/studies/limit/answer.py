@@ -23,6 +23,7 @@ from jetsurf.stats.roc import Curve, Pair, Rejection
 from jetsurf.stats.sculpting import Sculpting
 from jetsurf.studies.definition import Conclusion, shared
 from jetsurf.studies.limit import measures, models
+from jetsurf.studies.limit.feature_sets import AnswerAboveFewer, studies_by_set
 from jetsurf.studies.limit.models import Limit
 
 
@@ -97,8 +98,23 @@ def answer(study: Limit) -> Lazy[Answer]:
     return Lazy("answer", combine, scores, *ratios, *filter(None, (estimate, aucs)))
 
 
-def intervals(study: Limit) -> dict[str, results.Interval]:
-    return {str(efficiency): answer(study).value.interval(efficiency) for efficiency in study.settings.efficiencies}
+def answer_above_fewer(study: Limit, own: Limit) -> Lazy[Answer]:
+    """That of `own`, held against the scores with fewer features in the `study`'s scan."""
+    found, columns = answer(own), set(own.settings.feature_columns)
+    others = {name: x for name, x in studies_by_set(study).items() if set(x.settings.feature_columns) < columns}
+    fewer = {name: measures.cross_fit(other, True) for name, other in others.items()}
+
+    def combine() -> Answer:
+        plain = found.value
+        return AnswerAboveFewer(
+            plain.scores, plain.estimate, plain.common_checks, {k: x.value for k, x in fewer.items()}
+        )
+
+    return Lazy("answer", combine, found, *fewer.values())
+
+
+def intervals(study: Limit, found: Lazy[Answer]) -> dict[str, results.Interval]:
+    return {str(efficiency): found.value.interval(efficiency) for efficiency in study.settings.efficiencies}
 
 
 def _sculpting(study: Limit, fit: CrossFit) -> results.MassSculpting:
@@ -120,10 +136,11 @@ def _sculpting(study: Limit, fit: CrossFit) -> results.MassSculpting:
 
 
 def limit(study: Limit) -> Conclusion:
-    found, test, efficiency = answer(study), study.real.test, study.point.efficiency
+    found = answer_above_fewer(study, study) if "features" in study.settings.chosen_parts else answer(study)
+    test, efficiency = study.real.test, study.point.efficiency
 
     def conclude() -> results.Limit:
-        fit, by_efficiency, standings, comparisons = found.value.scores, intervals(study), {}, {}
+        fit, by_efficiency, standings, comparisons = found.value.scores, intervals(study, found), {}, {}
         if test and study.taggers:
             jets = concatenate([jets for name in study.stages.pair for jets in test.only(name).jets])
             best = fit.test_curve(fit.test_mean)

@@ -5,23 +5,24 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from jetsurf.base.errors import JetsurfError
+from jetsurf.evaluation.answering import Answer
 from jetsurf.evaluation.limit import Interval
 from jetsurf.evaluation.regions import Passing, passing_background
 from jetsurf.evaluation.results import Finding
 from jetsurf.evaluation.serialising import ALONE, INLINE
 from jetsurf.evaluation.two_sample import of_class
 from jetsurf.jets import Jets, concatenate
-from jetsurf.jets.features import FEATURE_SETS
+from jetsurf.pipeline.graph import Lazy
 from jetsurf.pipeline.selection import Sample
 from jetsurf.pipeline.splits import halves
 from jetsurf.stats.estimate import Estimate
 from jetsurf.studies.definition import Conclusion, shared_by_pairs, two_sample_tests
 from jetsurf.studies.limit import models
-from jetsurf.studies.limit.answer import answer, intervals
+from jetsurf.studies.limit.answer import answer, answer_above_fewer, intervals
+from jetsurf.studies.limit.feature_sets import studies_by_set
 from jetsurf.studies.limit.models import Limit
 
 _CAUGHT_PULL = 3
-OWN_SET = "own"  # the name of features that are no standard set
 
 
 @dataclass(frozen=True)
@@ -148,28 +149,10 @@ class FeatureSets(Finding):
     feature_sets: Mapping[str, WithFeatures]
 
 
-def _feature_sets(study: Limit) -> dict[str, tuple[str, ...]]:
-    """The standard sets that the files have, and the study's own if that is another."""
-    available, own = study.other_features.available if study.other_features else (), study.settings.feature_columns
-    sets = {name: columns for name, columns in FEATURE_SETS.items() if set(columns) <= set(available)}
-    sets |= {} if own in sets.values() else {OWN_SET: own}
-    if len(sets) < 2:
-        raise JetsurfError("the scan features needs charges and particle types in all files, and some have none")
-    return sets
-
-
-@shared_by_pairs
-def _with_features(study: Limit, name: str, columns: tuple[str, ...]) -> Limit:
-    if columns == study.settings.feature_columns:
-        return study
-    assert study.other_features
-    settings = study.settings.with_features(columns)
-    return replace(study, settings=settings, real=study.other_features.with_features(columns), suffix=f", {name}")
-
-
 def features(study: Limit) -> Conclusion:
-    sets, studies = _feature_sets(study), {}
-    for name, columns in sets.items():
-        studies[name] = _with_features(study, name, columns).of_pair(study.stages.pair, {}, study.checked)
-        answer(studies[name])
-    return lambda: FeatureSets({name: WithFeatures(sets[name], intervals(each)) for name, each in studies.items()})
+    answers = {name: (own, answer_above_fewer(study, own)) for name, own in studies_by_set(study).items()}
+
+    def row(own: Limit, found: Lazy[Answer]) -> WithFeatures:
+        return WithFeatures(own.settings.feature_columns, intervals(own, found))
+
+    return lambda: FeatureSets({name: row(*each) for name, each in answers.items()})
