@@ -12,7 +12,7 @@ from pathlib import Path
 import jetsurf
 from jetsurf.evaluation.own_tagger import Gaps
 from jetsurf.stats.estimate import ONE_SIGMA, Estimate
-from jetsurf.stats.roc import Rejection
+from jetsurf.stats.roc import Curves, Rejection
 
 PAGE = Path(__file__).with_name("reference.md")
 INTRODUCTION = """\
@@ -25,17 +25,18 @@ the docstrings.
 SECTIONS = {
     "Studies": ["study", "plan", "compare", "demo", "load", "StudyResult"],
     "Jets": ["read", "stream", "fetch", "Jets"],
-    "Curves": ["roc", "Curve", "Rejection", "Estimate"],
+    "Curves": ["roc", "Curve", "Curves", "Rejection", "Estimate"],
     "Models": ["train", "refine", "Density", "Tagger", "register"],
     "Your tagger on generated jets": ["export", "gap", "Gaps"],
     "Errors and warnings": ["JetsurfError", "JetsurfWarning"],
 }
-RETURNED = {"Estimate": Estimate, "Gaps": Gaps, "Rejection": Rejection}
+RETURNED = {"Curves": Curves, "Estimate": Estimate, "Gaps": Gaps, "Rejection": Rejection}
 # What users call. The other members serve jetsurf itself, or a subclass.
 MEMBERS = {
-    "StudyResult": "table plot curves",
-    "Jets": "mask multiplicity mass tau21 tau32 d2 counts ids __getitem__ leading to_awkward plot write",
+    "StudyResult": "table plot pair curves",
+    "Jets": "weight mask multiplicity mass tau21 tau32 d2 counts ids __getitem__ leading to_awkward plot write",
     "Curve": "rejection auc auc_error auc_estimate ratio auc_difference weighted counted table plot",
+    "Curves": "table plot",
     "Density": "sample log_prob score with_top_k cap save loss_table plot",
     "Tagger": "score logits cap save loss_table plot",
     "Gaps": "table plot",
