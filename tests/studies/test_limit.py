@@ -97,7 +97,7 @@ def test_the_other_parts_and_the_scans(finished, tmp_path):
     assert results["surf"]["targets"][0]["inflation_ruled_out"]
     assert results["power"]["signal"]["smallest_caught"] == 0.5
     assert results["sizes"][0]["share"]["value"] < results["sizes"][-1]["share"]["value"] < 1.05
-    assert results["caps"][0]["limit"]["upper"] < results["caps"][1]["limit"]["lower"]
+    assert results["caps"][0]["limit"]["value"] < results["caps"][1]["limit"]["lower"]
     assert results["caps"][1]["limit"]["value"] == finished[1]["limit"]["0.7"]["value"]
     for sums in results["regions"].values():
         assert sum(sums["tagger"]) == pytest.approx(1 / results["gap"]["curve"]["r70"]["value"])

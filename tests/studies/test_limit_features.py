@@ -90,11 +90,8 @@ def test_the_papers_studies_keep_kinematics_alone():
         parse_request("surf", {"features": "full"})
 
 
-@unrendered()
-def test_coverage_gives_its_models_the_features_of_the_truth(tmp_path):
-    models = {"surrogate": tiny("continuous", 10), "refiner": tiny("tagger", 5), "parts": "optimum", "test_jets": 200}
-    asked = BOUND | models | {"cap": 128, "seeds": 1, "tagger": tiny("tagger", 10)}
-    result = jetsurf.study("coverage", out=tmp_path, truths="prongs-full-100", jets=200, **asked)
-    assert {tuple(model["settings"]["features"]) for model in result["models"].values()} == {FEATURE_SETS["full"]}
-    (found,) = result["coverage"]["runs"]
-    assert found["limit"]["0.7"]["lower"] < found["optimum"]["0.7"]
+def test_coverage_gives_its_models_the_features_of_each_truth():
+    request = parse_request("coverage", {"truths": "prongs-full-100,prongs-100", "jets": 100})
+    works = prepare_study(request, None, "cpu").stages.graph._declared.works
+    seen = {("prongs-full" in name, x.model.model.features) for name, x in works.items() if x and x.activity == "train"}
+    assert seen == {(True, FEATURE_SETS["full"]), (False, ())}

@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from jetsurf.evaluation.limit import Limit
+from jetsurf.evaluation.lower_bound import LowerBound
 from jetsurf.evaluation.results import Results
 from jetsurf.report import limit
 from jetsurf.report.limit.answers import DECORRELATED, meaning_of_the_ends
@@ -16,7 +17,7 @@ from jetsurf.report.limit.numbers import format_standing, key_of
 from jetsurf.report.limit.sculpting import sculpting_table
 from jetsurf.report.names import Names
 from jetsurf.report.style import Drawing
-from jetsurf.report.wording import Answer, Table, describe_jets, percent, shown_pair
+from jetsurf.report.wording import Answer, Table, describe_jets, percent, shown_pair, state_pt_difference
 
 __all__ = ["HEADING", "answer", "features_table", "figures", "plot_pairs", "state_inputs"]  # for its template too
 
@@ -54,6 +55,8 @@ def answer(results: Results) -> Answer:
                 f"For {pair}, the estimate at {percent(own.point.efficiency)} efficiency is {found.ruling.verdict}."
             )
             statements.append((verdict, "\n".join(found.ruling.grounds()).strip()))
+        for claim, detail in state_pt_difference(own.finding(LowerBound), own.scope.decorrelated):
+            statements.append((f"For {pair}: {claim}", detail))
         cautions += [f"For {pair}: {caution}" for caution in found.cautions]
         tables.append(sculpting_table(own))
     return Answer("", None, [*statements, *state_inputs(results)], cautions, _table(results), [*filter(None, tables)])

@@ -151,13 +151,13 @@ def state_lower_bound(bound: "LowerBound", point: WorkingPoint) -> Statements:
     ]
 
 
-def state_pt_difference(bound: "LowerBound") -> Statements:
-    by_pt = bound.pt_alone
+def state_pt_difference(bound: "LowerBound", decorrelated: str | None = None) -> Statements:
+    by_pt, version = bound.pt_alone, ", without decorrelation" * bool(decorrelated)
     if by_pt.auc.value - 0.5 <= _PT_PULL * by_pt.auc.error:
         return []
     return [
         (
-            f"The classes differ in pT, which alone gives an {by_pt.point} of {by_pt.quoted} on real jets.",
+            f"The classes differ in pT, which alone gives an {by_pt.point} of {by_pt.quoted} on real jets{version}.",
             f"That is the pT of the kept constituents together, and its AUC is {by_pt.auc}. Every number includes it.",
         )
     ]

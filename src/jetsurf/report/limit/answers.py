@@ -114,7 +114,7 @@ def answer(results: Results) -> Answer:
     meaning = f"{meaning_of_the_ends(limit.limit[leading])} {define_point(results.point)}"
     statements = [(_sentence(results, limit, leading), meaning)]
     statements += [(_sentence(results, limit, x), "") for x in sorted(limit.limit, key=float) if x != leading]
-    statements += state_pt_difference(results.finding(LowerBound)) + state_inputs(results)
+    statements += state_pt_difference(results.finding(LowerBound), results.scope.decorrelated) + state_inputs(results)
     ruling = _ruling(limit, limit.limit[leading])
     return Answer(
         "", ruling, statements, [*_cautions(results, limit), *_order_cautions(results, limit)], further_tables=tables
