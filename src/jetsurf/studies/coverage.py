@@ -89,11 +89,11 @@ _RUNS = (
     ("prongs-10", 5000),
     ("prongs-1000", 5000),
     ("shower-10", 5000),
+    ("shower-30", 5000),
     ("shower-300", 5000),
     ("shower-2000", 5000),
     ("prongs-100", 30_000),
-    ("shower-300", 30_000),
-    ("prongs-1000", 80_000),
+    ("shower-300", 80_000),
 )
 _TABLE = dict(zip(("truths", "jets"), zip(*_RUNS, strict=True), strict=True))
 STUDY = Study(
