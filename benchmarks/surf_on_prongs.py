@@ -1,6 +1,8 @@
 """SURF with a reference that no network made: what does each kind of density claim for jets whose optimum is known?
 
-python benchmarks/surf_on_prongs.py OUT [TRAINING JETS A CLASS] [TEST JETS A CLASS]
+python benchmarks/surf_on_prongs.py OUT [TRAINING JETS A CLASS] [TEST JETS A CLASS] [MINUTES]
+
+Each density trains for MINUTES, and each tagger for half of that.
 """
 
 import sys
@@ -15,20 +17,21 @@ from jetsurf.models.truths.named import named_truth
 from jetsurf.pipeline.graph import Lazy
 from jetsurf.pipeline.stages import Stages
 from jetsurf.pipeline.store import open_store
-from jetsurf.studies.request import parse_request
 from jetsurf.training.settings import Recipe
 
 TRUTH, TARGETS, POINT = "prongs-300", ("gpt", "epic-fm", "continuous"), WorkingPoint(0.5)
 
 
-def main(out, jets="30000", test_jets="2000", **changes):
+def main(out, jets="30000", test_jets="2000", minutes="2"):
     truth, stages = named_truth(TRUTH), Stages(("top", "qcd"), 0, "auto")
-    tagger = parse_request("limit", {"cap": truth.cap, "tagger": changes}).settings.recipe("tagger")
+    tagger = Recipe.resolve("tagger", "small", {"cap": truth.cap, "subjets": 6, "minutes": float(minutes) / 2})
     reference = Surrogate(stages, Lazy(TRUTH, lambda: truth), int(jets), int(test_jets))
     sources = [reference]
     for kind in TARGETS:
-        recipe = Recipe.resolve(kind, "small", {"cap": truth.cap} | changes)
-        sources.append(Surrogate(stages, stages.train(kind, recipe, reference.train, Density), int(jets), int(test_jets)))
+        recipe = Recipe.resolve(kind, "small", {"cap": truth.cap, "minutes": float(minutes)})
+        sources.append(
+            Surrogate(stages, stages.train(kind, recipe, reference.train, Density), int(jets), int(test_jets))
+        )
     curves = {
         source.name: (
             source.optimum,
