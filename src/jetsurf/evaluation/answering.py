@@ -67,12 +67,16 @@ class Answer:
         trust = verdict.judge(self.checks(efficiency))
         return Interval(*self._ends(efficiency), trust.verdict, trust.reasons, verdict.remedies(trust))
 
+    def _rests_on_few_jets(self, efficiency: float) -> bool:
+        """The study's own score does, or one that the estimate is raised to."""
+        few = {name: x for name, x in self._measured(efficiency).items() if x.jets < _DRAWN_JETS}
+        estimate = self.estimate.value(efficiency) if self.estimate and few else math.inf
+        return OWN_MEAN in few or any(x.value > estimate for x in few.values())
+
     def band(self) -> LimitBand:
-        own = self.scores.candidates[OWN_MEAN]
-        rows = [
-            self._ends(efficiency) if own.rejection(efficiency).jets >= _DRAWN_JETS else (None,) * 3
-            for efficiency in EFFICIENCIES.tolist()
-        ]
+        efficiencies = EFFICIENCIES.tolist()
+        last_undrawn = next(filter(self._rests_on_few_jets, reversed(efficiencies)), 0)
+        rows = [self._ends(efficiency) if efficiency > last_undrawn else (None,) * 3 for efficiency in efficiencies]
         return LimitBand(EFFICIENCIES, *np.array(rows, dtype=float).T)
 
 
