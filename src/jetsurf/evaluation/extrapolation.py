@@ -2,7 +2,8 @@
 
 Each method estimates the gap: the cross entropy L of that score, less that of the optimum. The estimated curve is that
 of the score together with one more feature, which is just strong enough to close the gap. The constants were chosen
-on the truths prongs-30, prongs-300, shower-100 and shower-1000, which `study coverage` therefore leaves out.
+on the truths prongs-30, prongs-300, shower-100 and shower-1000, which `study coverage` therefore leaves out. Only the
+generous exponent also rests on shower-300, whose taggers improve more slowly than β = 2/3.
 """
 
 import math
@@ -27,7 +28,7 @@ from jetsurf.stats.separation import (
 
 SMALLER_SHARE = 0.25  # of the training jets, for the learning curve
 _OWN_SHARES = 2 / 3, 1  # the likely and the generous one
-_LEARNING_EXPONENTS = 1, 2 / 3  # the same
+_LEARNING_EXPONENTS = 1, 1 / 2  # the same
 _LARGEST_LOG_ERROR = 5
 _MISFIT = 0.1  # about how far a calibrated score's smooth curve can be off in ln R, however many the jets
 
