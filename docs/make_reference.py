@@ -12,7 +12,8 @@ from pathlib import Path
 import jetsurf
 from jetsurf.evaluation.own_tagger import Gaps
 from jetsurf.stats.estimate import ONE_SIGMA, Estimate
-from jetsurf.stats.roc import Curves, Rejection
+from jetsurf.stats.given_scores import Curves
+from jetsurf.stats.roc import Rejection
 
 PAGE = Path(__file__).with_name("reference.md")
 INTRODUCTION = """\

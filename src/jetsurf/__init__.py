@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from jetsurf.opening import load
     from jetsurf.pipeline.refining import refine
     from jetsurf.report.study_result import StudyResult
-    from jetsurf.stats.roc import Curve, roc
+    from jetsurf.stats.given_scores import roc
+    from jetsurf.stats.roc import Curve
     from jetsurf.training.run import train
     from jetsurf.workflow import compare, demo, plan, study
 
@@ -40,7 +41,7 @@ _HOMES = {
     "read": "io.reading",
     "refine": "pipeline.refining",
     "register": "models.registry",
-    "roc": "stats.roc",
+    "roc": "stats.given_scores",
     "stream": "io.reading",
     "study": "workflow",
     "train": "training.run",

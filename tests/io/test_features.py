@@ -14,7 +14,7 @@ from jetsurf import JetsurfError, JetsurfWarning
 from jetsurf.io.stream import Held
 from jetsurf.io.tables import parquet
 from jetsurf.jets import pdg
-from jetsurf.jets.features import FEATURE_SETS, IMPACT_PARAMETERS, STANDARD, TYPES, richest_set
+from jetsurf.jets.features import FEATURE_SETS, IMPACT_PARAMETERS, STANDARD, TYPES
 
 JETS = with_tracks(toy_jets(60))
 OWN = JETS.features
@@ -62,7 +62,7 @@ def test_roles_name_the_features_in_an_array():
     jets = jetsurf.read(array, columns=columns)
     np.testing.assert_array_equal(jets.features.pop("quality"), JETS.mask)
     assert_features(jets, (*FEATURE_SETS["kinpid"], "d0val"))
-    assert richest_set(jets.features) == "kinpid"
+    assert set(FEATURE_SETS["kinpid"]) <= set(jets.features) and not set(STANDARD) <= set(jets.features)
 
 
 def test_jets_come_back_with_the_features_that_they_were_given(tmp_path):

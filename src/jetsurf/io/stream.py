@@ -55,9 +55,7 @@ class Census:
     weight_sums: dict[str, tuple[float, float]]  # each class's Σw and Σw², with w = 1 for jets without weights
     negative_weights: dict[str, int]  # the number in each class that has any
     origins: frozenset[Origin]
-    fingerprint: (
-        str  # of the jets' content, features, weights, classes and order, whatever files or pieces they came in
-    )
+    fingerprint: str  # of the jets' content, features, weights, classes and order, however they were split into files
 
     @property
     def classes(self) -> tuple[str, ...]:

@@ -31,8 +31,3 @@ def feature_columns(features: Features) -> tuple[str, ...]:
 def usable_together(columns: Collection[str]) -> tuple[str, ...]:
     """The types are one category, so all five come or none."""
     return tuple(name for name in columns if name not in TYPES or set(TYPES) <= set(columns))
-
-
-def richest_set(columns: Collection[str]) -> str:
-    """The name of the largest set that lies within these columns."""
-    return next(name for name, own in reversed(FEATURE_SETS.items()) if set(own) <= set(columns))

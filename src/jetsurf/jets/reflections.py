@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from jetsurf.jets.container import Jets
-from jetsurf.jets.features import CHARGE, FEATURE_SETS
+from jetsurf.jets.features import CHARGE, STANDARD
 
 MIRRORS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
 ODD = {"dzval": 0, "d0val": 1, CHARGE: 1}  # the features that change their sign: with Δη (0) or with Δφ (1)
@@ -52,7 +52,7 @@ def symmetries(jets: Jets, features: Sequence[str] = ()) -> np.ndarray:
     More positive than negative jets rule out the mirror in Δφ, and so does a d0 with a lifetime sign. Nothing says
     what a mirror does to a column of the user's own, so such a column rules out both.
     """
-    if not (set(features) <= set(FEATURE_SETS["full"]) and is_symmetric(jets)):
+    if not (set(features) <= set(STANDARD) and is_symmetric(jets)):
         return MIRRORS[:1]
     if not set(features) & set(ODD):
         return MIRRORS

@@ -23,7 +23,8 @@ from jetsurf.pipeline.stages import Arrays
 from jetsurf.stats import gaussians
 from jetsurf.stats.conditions import Condition
 from jetsurf.stats.estimate import Estimate
-from jetsurf.stats.roc import Curve, Rejection, roc
+from jetsurf.stats.given_scores import roc
+from jetsurf.stats.roc import Curve, Rejection
 from jetsurf.studies.definition import Declared, StagesFor, Study
 from jetsurf.studies.settings import RawSettings, TwoClassSettings
 from jetsurf.training.inputs import PointInput
