@@ -185,14 +185,15 @@ def released_example(old="", new=""):
     return scope["Blob"]
 
 
-@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the stored hash is of Python 3.11's bytecode")
-def test_a_run_of_the_release_resumes_though_its_constants_were_not_recorded(tmp_path):
+def test_a_run_of_the_release_resumes_though_another_python_hashed_its_class(tmp_path):
     folder = shutil.copytree(STORED / "format-1" / "blob", tmp_path / "run")
-    stored = json.loads((folder / "run.json").read_text())["settings"]
-    assert Recipe.resolve(released_example(), "small", {"steps": 40}).changed() == stored
-    with_constant = released_example('    kind = "blob"', '    kind = "blob"\n    WIDTH = 3')
-    model = jetsurf.train(with_constant, STORED / "format-1" / "training.parquet", folder, steps=40)
+    call = released_example(), STORED / "format-1" / "training.parquet", folder
+    with pytest.warns(JetsurfWarning) as warned:
+        model = jetsurf.train(*call, steps=40)
+    assert "its model class cannot be checked" in str(warned[0].message)
     assert model.record == json.loads((folder / "model.json").read_text())["training"]
+    with pytest.raises(JetsurfError, match=r"holds another run \(steps 40, not 41\)"):
+        jetsurf.train(*call, steps=41)
 
 
 def test_a_new_run_is_not_taken_for_that_of_other_constants(jets, tmp_path):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, JsonValue
 
@@ -29,9 +29,6 @@ class Finding:
 
     at_top_level: ClassVar[bool] = False  # of results.json, and not under the part's name
     checks: Mapping[str, Check] = field(default_factory=dict, kw_only=True, metadata=NOT_STORED)
-
-
-Part = TypeVar("Part", bound=Finding)
 
 
 @dataclass(frozen=True)
@@ -159,10 +156,10 @@ class Results:
         scope = replace(self.scope, signal=own.signal, background=own.background, classes=None)
         return replace(self, scope=scope, parts=own.parts, trust=own.trust, checks=own.checks, models={}, pairs={})
 
-    def part(self, kind: type[Part]) -> Part | None:
+    def part[Part: Finding](self, kind: type[Part]) -> Part | None:
         return next((found for found in self.parts.values() if isinstance(found, kind)), None)
 
-    def finding(self, kind: type[Part]) -> Part:
+    def finding[Part: Finding](self, kind: type[Part]) -> Part:
         """Of a part that always runs."""
         (found,) = (each for each in self.parts.values() if isinstance(each, kind))
         return found

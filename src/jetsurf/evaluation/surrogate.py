@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
 
 from jetsurf.base.errors import JetsurfError
 from jetsurf.evaluation.ratio import RatioChecks, check_ratio
@@ -18,8 +17,6 @@ from jetsurf.pipeline.stages import Arrays, Scored, Stages
 from jetsurf.stats.conditions import Check
 from jetsurf.stats.roc import Curve, Pair
 
-Kind = TypeVar("Kind", bound=Model)
-
 
 def exact_ratio(scored: Scored) -> Pair:
     """Ratio weights are taken from the record of where the jets came from, never on trust."""
@@ -28,7 +25,7 @@ def exact_ratio(scored: Scored) -> Pair:
     return scored.scores.scores
 
 
-def check_sampler(
+def check_sampler[Kind: Model](
     stages: Stages, model: Lazy[Kind], measure: Callable[[Kind, tuple[str, str]], Arrays]
 ) -> Lazy[dict[str, Check]]:
     measured = stages.compute(

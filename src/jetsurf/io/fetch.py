@@ -106,7 +106,7 @@ def _unpack(archive: Path, folder: Path) -> Path:
     """Only the content of plain files comes out, under their bare names, so nothing can land outside `folder`."""
     folder.mkdir()
     try:
-        with tarfile.open(archive, "r:") as tar:  # its `filter` would need Python 3.11.4
+        with tarfile.open(archive, "r:") as tar:
             for member in (each for each in tar if not each.isdir()):
                 if not (name := _bare_name(member)) or (folder / name).exists():
                     raise JetsurfError(f"{archive.name} has the unsafe entry {member.name!r}; nothing was kept")

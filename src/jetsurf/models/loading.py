@@ -1,7 +1,7 @@
 """Stored models, built again."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -15,8 +15,6 @@ from jetsurf.models.registry import build, model_type, truth_by_name
 from jetsurf.models.storage import DESCRIPTION, WEIGHTS, read_model
 from jetsurf.nets.hardware import choose_device
 
-Kind = TypeVar("Kind", bound=Model)
-
 
 def _build(description: dict[str, Any], changes: Mapping[str, Any]) -> Model:
     """The model and those that it wraps, without their weights."""
@@ -27,7 +25,9 @@ def _build(description: dict[str, Any], changes: Mapping[str, Any]) -> Model:
     settings = kind.Settings.parse(description["settings"] | dict(changes))
     now = kind.code_version()
     if "code" in now and description.get("code", now) != now:
-        warn(f"{kind.__name__} has changed since this model was stored, so its old weights now run in other code.")
+        warn(
+            f"{kind.__name__} has changed since this model was stored, or Python has. Its weights run in the new code."
+        )
     wrapped = {name: _build(inner, {}) for name, inner in description.get("wrapped", {}).items()}
     model = build(kind, settings, description["classes"], description["statistics"], **wrapped)
     model.record = description["training"]
@@ -41,7 +41,7 @@ def _restore(description: dict[str, Any], weights: dict[str, Tensor], changes: M
     return model.eval()
 
 
-def adjusted(model: Kind, **changes: Any) -> Kind:
+def adjusted[Kind: Model](model: Kind, **changes: Any) -> Kind:
     """A copy, with other settings that need no new training."""
     return cast(Kind, _restore(model.describe(), model.state_dict(), changes).to(model.device))
 

@@ -3,15 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from jetsurf.base import maxima
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.settings import check_names
 from jetsurf.models.model import Model, ModelSettings
-
-Kind = TypeVar("Kind", bound=type[Model])
-Built = TypeVar("Built", bound=Model)
 
 KINDS = {
     "binned": "tokens.binned.Binned",
@@ -33,7 +30,7 @@ _UNTRAINED = _TRUTHS | {"refined": "refined.Refined"}  # a user's own kind of su
 _OWN: dict[str, type[Model]] = {}
 
 
-def register(kind: Kind) -> Kind:
+def register[Kind: type[Model]](kind: Kind) -> Kind:
     """Make a subclass of `Density` or `Tagger` known by its `kind`, so that it can be trained, loaded and studied.
 
     Its methods, and the constants and helpers that they use, are hashed into its cache keys and fingerprints, so
@@ -76,7 +73,7 @@ def check_size(kind: type[Model], settings: ModelSettings, classes: int) -> None
     maxima.check(kind.rough_size(settings, classes), maxima.PARAMETERS, "parameters")
 
 
-def build(
+def build[Built: Model](
     kind: type[Built], settings: ModelSettings, classes: Sequence[str], statistics: dict[str, Any], **wrapped: Model
 ) -> Built:
     check_size(kind, settings, len(classes))

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from jetsurf.pipeline.execution import Declared, Execution
 from jetsurf.pipeline.lazy import Lazy, needs_of
 from jetsurf.pipeline.store import Job, Stage, Store
 from jetsurf.pipeline.work import Work
 
-Output = TypeVar("Output")
 _USUAL_JETS = 100_000
 
 
@@ -20,7 +19,7 @@ class Graph:
         self.stages: dict[str, Stage] = {}
         self._declared = Declared()
 
-    def add(
+    def add[Output](
         self,
         stage_id: str,
         title: str,

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Generic, Self, TypeVar
-
-T = TypeVar("T", covariant=True)
-Other = TypeVar("Other")
+from typing import Any, Self
 
 
-class Lazy(Generic[T]):
+class Lazy[T]:
     """Something, such as a model or some jets, whose `value` exists once the stages that it `needs` have run."""
 
     def __init__(self, name: str, compute: Callable[[], T], *inputs: "Lazy[Any]", stage: str | None = None) -> None:
@@ -21,7 +18,7 @@ class Lazy(Generic[T]):
     def value(self) -> T:
         return self._compute()
 
-    def map(self, change: Callable[[T], Other], name: str | None = None) -> "Lazy[Other]":
+    def map[Other](self, change: Callable[[T], Other], name: str | None = None) -> "Lazy[Other]":
         return Lazy(name or self.name, lambda: change(self.value), self)
 
     def sized(self, jets: float) -> Self:

@@ -7,15 +7,13 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError, reading
 from jetsurf.base.progress import say
 from jetsurf.io.tables import open_tables
 from jetsurf.training.processes import Processes
-
-Content = TypeVar("Content")
 
 # Finished shards stay in memory up to these limits, so a short job writes nothing but its output.
 _HELD_SECONDS = 20
@@ -53,7 +51,7 @@ def verify_rows(path: Path) -> None:
             raise JetsurfError("jetsurf did not write it")
 
 
-class Shards(Generic[Content]):
+class Shards[Content]:
     """The shards of the job `key`, in a hidden folder beside its output. Another job never reads them."""
 
     def __init__(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +39,6 @@ from jetsurf.training.run import read_through, train_recipe
 from jetsurf.training.settings import Recipe
 
 Arrays = Mapping[str, np.ndarray]
-Kind = TypeVar("Kind")
 
 
 def training_id(model: str) -> str:
@@ -129,7 +128,7 @@ class Stages:
 
         return self.graph.add(f"select/{name}", title, name, job, self._read_jets, *inputs)
 
-    def train(
+    def train[Kind](
         self, name: str, recipe: Recipe, sample: Lazy[Sample | PointInput], kind: type[Kind], *seed_tags: str
     ) -> Lazy[Kind]:
         """A model, which is a `kind`. Models of one kind start from the same weights, unless `seed_tags` differ."""
@@ -150,7 +149,7 @@ class Stages:
         self.models[name] = model
         return model
 
-    def build(
+    def build[Kind](
         self,
         name: str,
         title: str,

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, cast
+from typing import Any, Concatenate, Protocol, Self, cast
 
 from jetsurf.evaluation.curves import CurveSummary, summarise_curve
 from jetsurf.evaluation.given_taggers import GivenScores
@@ -23,11 +23,6 @@ from jetsurf.stats.roc import Curve
 from jetsurf.studies.settings import HeldOutSettings, RawSettings, TwoClassSettings
 from jetsurf.training.settings import Recipe
 
-S = TypeVar("S", bound=TwoClassSettings, covariant=True)
-C = TypeVar("C", bound="Context[Any]")
-T = TypeVar("T")
-Arguments = ParamSpec("Arguments")
-
 
 class OtherFeatures(Protocol):
     """The study's jets with other columns than its own."""
@@ -38,7 +33,7 @@ class OtherFeatures(Protocol):
 
 
 @dataclass(frozen=True)
-class Context(Generic[S]):
+class Context[S: TwoClassSettings]:
     """What a part declares its stages with."""
 
     stages: Stages
@@ -98,7 +93,9 @@ class Context(Generic[S]):
         return summarise_curve(curve.value, curve.name, self.point, baseline.value if baseline else None, paired=paired)
 
 
-def shared(declare: Callable[Concatenate[C, Arguments], T]) -> Callable[Concatenate[C, Arguments], T]:
+def shared[C: "Context[Any]", **Arguments, T](
+    declare: Callable[Concatenate[C, Arguments], T],
+) -> Callable[Concatenate[C, Arguments], T]:
     """For what several parts need: its stages are declared once, when the first part asks for it."""
 
     @functools.wraps(declare)
@@ -111,7 +108,9 @@ def shared(declare: Callable[Concatenate[C, Arguments], T]) -> Callable[Concaten
     return once
 
 
-def shared_by_pairs(declare: Callable[Concatenate[C, Arguments], T]) -> Callable[Concatenate[C, Arguments], T]:
+def shared_by_pairs[C: "Context[Any]", **Arguments, T](
+    declare: Callable[Concatenate[C, Arguments], T],
+) -> Callable[Concatenate[C, Arguments], T]:
     """For what does not depend on the pair, such as a model: it is declared once for all pairs of classes."""
     once = shared(declare)
 
@@ -160,7 +159,7 @@ StagesFor = Callable[[tuple[str, str]], Stages]  # for a signal and a background
 
 
 @dataclass(frozen=True)
-class Study(Generic[S]):
+class Study[S: TwoClassSettings]:
     settings: type[S]
     presets: Mapping[str, RawSettings]
     parts: Mapping[str, Callable[[Context[S]], Conclusion]]

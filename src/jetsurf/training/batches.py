@@ -1,18 +1,17 @@
 """Shuffled batches from disk, in bounded memory. A step's batch depends on the seed and the step alone."""
 
 import math
-from typing import Generic
 
 import numpy as np
 
 from jetsurf.base.seeds import generator
-from jetsurf.training.examples import E, Rows
+from jetsurf.training.examples import Examples, Rows
 
 _RUN = 64  # consecutive rows read at once
 _WINDOW_BYTES = 2**27
 
 
-class Batches(Generic[E]):
+class Batches[E: Examples]:
     """Each epoch shuffles the file's runs of rows, reads them a window at a time, and shuffles the window.
 
     A window holds thousands of runs from all over the file, so every batch mixes all files and classes.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -19,10 +19,7 @@ class Examples(Protocol):
     def __getitem__(self, rows: np.ndarray | slice, /) -> Self: ...
 
 
-E = TypeVar("E", bound=Examples)
-
-
-class Rows(Generic[E]):
+class Rows[E: Examples]:
     """A file of examples, each a row of `width` float32 words."""
 
     def __init__(self, path: Path, width: int, decode: Callable[[np.ndarray], E]) -> None:

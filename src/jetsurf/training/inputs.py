@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 
@@ -19,14 +19,14 @@ from jetsurf.models.pt_scale import median_leading_pt
 from jetsurf.models.trainable import Survey
 from jetsurf.training.batches import Batches
 from jetsurf.training.event_weights import Drawing, DrawnBatches, DrawnRows, WeightSums
-from jetsurf.training.examples import E, Rows
+from jetsurf.training.examples import Examples, Rows
 from jetsurf.training.processes import Processes
 from jetsurf.training.settings import Recipe
 from jetsurf.training.spool import FILES, Spool, write_spool
 
 
 @dataclass(frozen=True)
-class TrainingSet(Generic[E]):
+class TrainingSet[E: Examples]:
     batches: Batches[E]
     validation: Rows[E]
     counts: np.ndarray  # of each class's training examples

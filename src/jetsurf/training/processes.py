@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 import torch.distributed as dist
@@ -17,8 +16,6 @@ from jetsurf.base import files
 from jetsurf.base.errors import JetsurfError
 from jetsurf.io.stream import Census, JetStream, report_empty
 from jetsurf.nets.hardware import choose_device
-
-Result = TypeVar("Result")
 
 
 def _leave() -> None:
@@ -58,7 +55,7 @@ class Processes:
     def wait(self) -> None:
         self.sum(0)
 
-    def on_rank_zero(self, work: Callable[[], Result]) -> Result:
+    def on_rank_zero[Result](self, work: Callable[[], Result]) -> Result:
         """Rank 0 alone does `work`, and all get its result, or fail with it."""
         if self.size == 1:
             return work()

@@ -1,6 +1,7 @@
 """`train`: one call, one folder, one model."""
 
 import shutil
+import sysconfig
 import tempfile
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import torch
 
 from jetsurf.base import files
+from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.seeds import derive_seed
 from jetsurf.base.settings import whole_number
@@ -28,6 +30,7 @@ from jetsurf.training.settings import Recipe
 
 _FORMAT = 1
 _CALL = "run.json"
+_HASHES = ("code", "constants")  # of a user's own class
 
 
 def train(
@@ -109,14 +112,17 @@ def train_recipe(
 
 def _claim(out: Path, call: dict[str, Any]) -> bool:
     """Make sure that the folder belongs to this call, and say whether its training has finished."""
+    python = sysconfig.get_python_version()
     if not (out / _CALL).exists():
         if files.has_content(out):
             raise JetsurfError(f"{out} holds other files; choose a new or empty folder")
-        files.write_json(out / _CALL, {"format": _FORMAT, "jetsurf": __version__} | call)
+        files.write_json(out / _CALL, {"format": _FORMAT, "jetsurf": __version__, "python": python} | call)
     earlier = files.read_versioned(out / _CALL, _FORMAT)
     then, now = (each["settings"] | {"seed": each["seed"]} for each in (earlier, call))
-    if "jetsurf" not in earlier:  # release 0.1.0 hashed only the methods of a user's class
-        now.pop("constants", None)
+    if earlier.get("python") != python and "code" in then and then["code"] != now.get("code"):
+        # The hashes are of bytecode, so only those of one Python can be compared.
+        warn(f"{out} may be from another Python, so its model class cannot be checked. It is taken to be unchanged.")
+        then, now = ({name: x for name, x in each.items() if name not in _HASHES} for each in (then, now))
     differences = [
         f"{name} {then.get(name, 'default')}, not {now.get(name, 'default')}"
         for name in sorted(then | now)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from jetsurf.evaluation.cross_fitting import CrossFit, Scores, over_folds
 from jetsurf.evaluation.extrapolation import SMALLER_SHARE, Extrapolation, by_densities, by_learning_curve
@@ -22,10 +21,9 @@ from jetsurf.studies.limit import models
 from jetsurf.studies.limit.models import Limit
 
 RATIO = "surrogate"
-T = TypeVar("T")
 
 
-def _together(named: Mapping[str, Lazy[T]]) -> Lazy[dict[str, T]]:
+def _together[T](named: Mapping[str, Lazy[T]]) -> Lazy[dict[str, T]]:
     return Lazy("", lambda: {name: each.value for name, each in named.items()}, *named.values())
 
 
