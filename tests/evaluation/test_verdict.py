@@ -116,7 +116,7 @@ def test_a_right_optimum_is_not_contradicted_at_any_separation(seed, distance, j
 def test_the_calibration_is_scikit_learns_logistic_fit():
     signal, background = (0.7 * x + 0.3 for x in false_passes.log_ratios(np.random.default_rng(0), 2000, 2))
     line, scores = calibration(signal, background), np.concatenate([signal, background])
-    fit = LogisticRegression(C=1e12, tol=1e-10).fit(scores[:, None], np.arange(4000) < 2000)
+    fit = LogisticRegression(alpha=1e-12, tol=1e-10).fit(scores[:, None], np.arange(4000) < 2000)
     assert (line.slope.value, line.intercept.value) == pytest.approx((fit.coef_[0, 0], fit.intercept_[0]), abs=1e-4)
     assert calibration(np.zeros(50), np.zeros(50)) is None
     assert calibration(np.full(50, math.inf), background) is None

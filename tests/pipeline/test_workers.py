@@ -151,7 +151,7 @@ def test_a_signal_leaves_checkpoints_and_no_worker(jet_file, tmp_path, number, c
         wait_for(lambda: list(tmp_path.glob("stages/epic-fm-*/model/checkpoint.safetensors")))
         (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
         output = process.communicate(timeout=120)[0]  # ends when the last worker has closed its output
-    assert (process.returncode, "Traceback" in output) == (code, False)
+    assert (process.returncode, "Traceback" in output) == (code, False), output
     assert ("Train the reference: Stopped at step" in output) == (number != signal.SIGKILL)
     with owning(tmp_path):
         pass

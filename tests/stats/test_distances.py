@@ -1,5 +1,8 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from scipy.linalg import sqrtm
 from support import oracle, toy_jets
 
 from jetsurf.evaluation.observables import Observables
@@ -16,6 +19,8 @@ def metrics(monkeypatch):
     gen_metrics = oracle("jetnet.evaluation.gen_metrics")
 
     monkeypatch.setattr(gen_metrics, "rng", np.random.default_rng(1))
+    # jetnet calls sqrtm in a form that SciPy has dropped.
+    monkeypatch.setattr(gen_metrics, "linalg", SimpleNamespace(sqrtm=lambda x, disp: (sqrtm(x), None)))
     return gen_metrics
 
 

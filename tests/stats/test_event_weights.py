@@ -151,7 +151,7 @@ def test_the_fit_and_the_cross_entropy_are_scikit_learns():
     scores = ScorePair(found, tuple(side / side.mean() for side in found.event_weights))
     labels, values, weights = flat(scores)
     features = like(scores, tuple(np.column_stack([np.ones(2000), side]) for side in scores))
-    theirs = LogisticRegression(C=1, fit_intercept=False, tol=1e-10).fit(np.concatenate(features), labels, weights)
+    theirs = LogisticRegression(alpha=1, fit_intercept=False, tol=1e-10).fit(np.concatenate(features), labels, weights)
     np.testing.assert_allclose(fit_logistic(features, np.zeros(2))[0], theirs.coef_[0], atol=1e-4)
     assert cross_entropy(found).value == pytest.approx(log_loss(labels, expit(values), sample_weight=weights))
 

@@ -25,7 +25,9 @@ def rejection(distance, efficiency=0.5):
 def test_the_fit_is_scikit_learns():
     rng = np.random.default_rng(0)
     sides = [np.column_stack([np.ones(n), rng.normal(mean, 1, (n, 2))]) for n, mean in ((3000, 0.5), (3000, -0.2))]
-    theirs = LogisticRegression(C=1, fit_intercept=False, tol=1e-10).fit(np.concatenate(sides), np.arange(6000) < 3000)
+    theirs = LogisticRegression(alpha=1, fit_intercept=False, tol=1e-10).fit(
+        np.concatenate(sides), np.arange(6000) < 3000
+    )
     np.testing.assert_allclose(fit_logistic(sides, np.zeros(3))[0], theirs.coef_[0], atol=1e-4)
 
 

@@ -101,6 +101,6 @@ def test_weights_that_describe_no_density_are_refused():
 def test_refinement_weighs_the_real_jets(trained, monkeypatch):
     monkeypatch.setattr("jetsurf.pipeline.refining.NORMALISING_DRAWS", 1000)
     weighted = JETS.with_weight(np.where(JETS.multiplicity > 3, 4.0, 1.0))
-    refined = jetsurf.refine(trained("formula"), weighted, steps=120, learning_rate=0.01, **TINY["tagger"])
+    refined = jetsurf.refine(trained("formula"), weighted, steps=500, learning_rate=0.01, **TINY["tagger"])
     wanted = np.average(weighted["qcd"].multiplicity > 3, weights=weighted["qcd"].weight)
     assert np.mean(refined.sample(2000, "qcd").multiplicity > 3) == pytest.approx(wanted, abs=0.08)

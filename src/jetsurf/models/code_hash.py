@@ -36,7 +36,7 @@ def hash_class(kind: type, interface: type) -> dict[str, str]:
     own = [base for base in kind.__mro__ if issubclass(base, interface) and not base.__module__.startswith("jetsurf.")]
     if not own:
         return {}
-    members = (getattr(x, "fget", None) or inspect.unwrap(x) for base in own for x in vars(base).values())
+    members = (getattr(x, "fget", None) or inspect.unwrap(x) for base in own for x in _members(base).values())
     methods = [x.__code__ for x in members if inspect.isfunction(x)]
     constants = _Hasher(kind, methods, own).settled()
     return {"code": digest([instructions(x) for x in methods])} | ({"constants": constants} if constants else {})
@@ -44,6 +44,11 @@ def hash_class(kind: type, interface: type) -> dict[str, str]:
 
 def hash_function(function: Any) -> str | None:
     return _Hasher(function, [], []).settled()
+
+
+def _members(kind: type) -> dict[str, Any]:
+    """Without the function that Python makes of the annotations, through which all of a class's state is reached."""
+    return {name: value for name, value in vars(kind).items() if not name.startswith("__annotate")}
 
 
 def _combined(parts: Mapping[str, Any]) -> str | None:
@@ -161,7 +166,7 @@ class _Hasher:
         libraries = [base for base in kind.__mro__ if base not in own]
         parts: dict[str, Any] = {} if kind is self.root else {"bases": libraries[0].__name__}
         for depth, base in enumerate(own):
-            for name, value in list(vars(base).items()):
+            for name, value in _members(base).items():
                 bookkeeping = name.startswith("__") and not inspect.isroutine(value)
                 if bookkeeping or name == "_abc_impl" or (name in _IN_EVERY_KEY and base in self.own):
                     continue

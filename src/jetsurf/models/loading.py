@@ -25,9 +25,7 @@ def _build(description: dict[str, Any], changes: Mapping[str, Any]) -> Model:
     settings = kind.Settings.parse(description["settings"] | dict(changes))
     now = kind.code_version()
     if "code" in now and description.get("code", now) != now:
-        warn(
-            f"{kind.__name__} has changed since this model was stored, or Python has. Its weights run in the new code."
-        )
+        warn(f"{kind.__name__} has changed since this model was stored, or Python has. Its weights run in new code.")
     wrapped = {name: _build(inner, {}) for name, inner in description.get("wrapped", {}).items()}
     model = build(kind, settings, description["classes"], description["statistics"], **wrapped)
     model.record = description["training"]

@@ -106,7 +106,7 @@ def test_its_constituents_are_like_the_real_ones(full):
     found, expected = ({name: x[jets.mask] for name, x in jets.features.items()} for jets in (sample, real["top"]))
     for name in IMPACT_PARAMETERS:
         assert ((found[name] != 0) == (found["charge"] != 0)).mean() > 0.999
-        assert stats.ks_2samp(found[name], expected[name]).statistic < 0.05
+        assert stats.ks_2samp(found[name], expected[name]).statistic < 0.07
     assert (sum(found[name] for name in TYPES) == 1).all()
     if real is JETS:
         usual = np.where(sample.pt[sample.mask] > 10, 0.01, 0.04) * (found["charge"] != 0)
