@@ -1,10 +1,11 @@
 """EPiC-FM's likelihood and sampling beside SURF's recipe, on the same network."""
 
 from functools import cache, partial
+from itertools import pairwise
 
 import numpy as np
 import torch
-from measuring import PRECISIONS, SCALE, Contender, as_authors_run, compare, error_against
+from measuring import DEVICE, PRECISIONS, SCALE, Contender, as_authors_run, compare, error_against
 
 import jetsurf
 from jetsurf.models.flows.epic_fm import EpicSettings
@@ -56,6 +57,15 @@ def with_full_jacobians(flow, steps):
     return euler
 
 
+def bare_stack_jacobians(settings, steps):
+    """The least that the recipe can cost: the Jacobian of the field's particle linears alone, at each step."""
+    width, x = settings.width, torch.randn(settings.cap, 3, device=DEVICE)
+    widths = [3, *[width] * (1 + 2 * settings.layers), 3]
+    stack = torch.nn.Sequential(*(torch.nn.Linear(*pair, bias=False) for pair in pairwise(widths)))
+    jacobian = torch.func.jacrev(stack.to(DEVICE).requires_grad_(False))
+    return lambda count: [jacobian(x) for _ in range(count * steps)]
+
+
 @cache
 def converged(folder, bench):
     exact = jetsurf.load(folder, nodes=64).double()
@@ -95,7 +105,8 @@ def rows(bench, size):
     def log_prob(model, count):
         return model.log_prob(jets[:count], "top")
 
-    contenders = baselines("jacrev", log_prob, 1 if paper else 8, true_log_prob)
+    contenders = [Contender("bare jacrev", "float32", bare_stack_jacobians(flow.settings, steps), 1, share=share)]
+    contenders += baselines("jacrev", log_prob, 1 if paper else 8, true_log_prob)
     contenders += [ours(each, log_prob, 16 if paper else 400, true_log_prob) for each in PRECISIONS]
     compare(f"flow likelihood, {size}", contenders)
     contenders = baselines("Euler", sampled, SCALE * 128, true_sample)
