@@ -54,6 +54,22 @@ def test_the_interval_holds_the_truth_and_is_supported_where_enough_jets_pass(fi
     assert "Verdict: supported" in (out / "report.html").read_text(encoding="utf-8")
 
 
+def test_a_classifier_that_cannot_learn_supports_nothing(finished, tmp_path):
+    results = run(tmp_path, reuse=finished[0], classifier=tiny("tagger", 1) | {"learning_rate": 1e-9})
+    found = results["limit"]["0.7"]
+    assert results["tests"]["signal"]["value"] == pytest.approx(0.5, abs=0.03)
+    assert (found["verdict"], len(found["reasons"])) == ("inconclusive", 1)
+    assert "control of real against narrowed jets" in found["reasons"][0]
+
+
+def test_the_band_ends_where_fewer_than_ten_background_jets_pass(finished):
+    band, jets = finished[1]["band"], 20_000 + 3000
+    lower = np.array(band["lower"], dtype=float)
+    first = np.flatnonzero(np.isfinite(lower))[0]
+    assert first > 0 and np.isfinite(lower[first:]).all()
+    assert 10 < jets / lower[first] < 40
+
+
 def test_every_jet_is_scored_once_and_no_score_lies_above_the_estimate(finished):
     curves = finished[1]["bound"]["curves"]
     assert curves["tagger"]["signal_jets"] == curves["tagger"]["background_jets"] == 20_000

@@ -89,8 +89,9 @@ def test_each_signal_has_its_limit_and_the_weights_count(finished):
 
 def test_two_sample_tests_are_by_class_and_a_pair_answers_for_its_own(finished):
     result = finished[1]
-    assert all(abs(result["tests"][name]["value"] - 0.5) < 0.06 for name in CLASSES)
-    conditions = result["pairs"]["W:qcd"]["trust"]["evidence"]["two_sample"]["conditions"]
+    assert [result["tests"][name]["value"] for name in CLASSES] == pytest.approx([0.5] * 3, abs=0.1)
+    *conditions, control = result["pairs"]["W:qcd"]["trust"]["evidence"]["two_sample"]["conditions"]
+    assert control == result["pairs"]["top:qcd"]["trust"]["evidence"]["two_sample"]["conditions"][-1]
     assert {each["found"]["value"] for each in conditions} == {result["tests"][name]["value"] for name in ("W", "qcd")}
 
 

@@ -32,6 +32,7 @@ NOT_TWOFOLD = Requirement((-math.inf, 2), logarithmic=True)
 AGREE = Requirement((-math.inf, AGREEMENT**2), logarithmic=True)
 ENOUGH_JETS = Requirement((30, math.inf), failing_sigmas=None)
 ALIKE = Requirement((-math.inf, 0.55))
+TOLD_APART = Requirement((ALIKE.allowed[1], math.inf), failing_sigmas=None)
 # No score beats a true optimum at all. Three errors, since it is compared at many efficiencies.
 NOT_BEATEN = Requirement((1 / AGREEMENT, math.inf), (1, math.inf), failing_sigmas=3, logarithmic=True)
 _COMPARED_EFFICIENCIES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -98,6 +99,12 @@ def check_agreement(quantity: str, rejections: Sequence[Estimate]) -> Check:
 
 def check_two_sample(aucs: Mapping[str, Estimate]) -> Check:
     return Check.all_of(ALIKE.hold(f"the AUC of real against generated {name} jets", auc) for name, auc in aucs.items())
+
+
+def with_control(two_sample: Check, control: Estimate) -> Check:
+    """A classifier that has learned nothing has an AUC of 0.5 too. So it must find a difference that was planted."""
+    quantity = "the two-sample classifier's AUC on a control of real against narrowed jets"
+    return Check.all_of([*two_sample.conditions, TOLD_APART.hold(quantity, control)])
 
 
 @dataclass(frozen=True)

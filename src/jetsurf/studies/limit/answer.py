@@ -6,7 +6,6 @@ from functools import partial
 
 from jetsurf.base.pairs import rows_of
 from jetsurf.evaluation import limit as results
-from jetsurf.evaluation import verdict
 from jetsurf.evaluation.answering import Answer, standing
 from jetsurf.evaluation.cross_fitting import OWN_MEAN, CrossFit, given_name
 from jetsurf.evaluation.curves import CurveSummary, summarise_curve
@@ -82,20 +81,19 @@ def optimum(study: Limit) -> Conclusion:
 
 @shared
 def answer(study: Limit) -> Lazy[Answer]:
-    settings, names = study.settings, study.roles
+    settings = study.settings
     scores = measures.cross_fit(study, True)
     estimate = measures.extrapolation(study) if settings.estimates else None
     ratios = [models.refined_pair(study, fold).ratio_checks for fold in settings.seeded_folds if estimate]
-    aucs = measures.refined_aucs(study) if "tests" in settings.chosen_parts else None
+    two_sample = measures.two_sample_check(study, study.stages.pair) if "tests" in settings.chosen_parts else None
 
     def combine() -> Answer:
         checks = {"ratio": check_all_ratios([each.value for each in study.checked.values()])} if ratios else {}
-        if aucs:
-            of_pair = {name: aucs.value[role] for role, name in names.items() if name in study.stages.pair}
-            checks["two_sample"] = verdict.check_two_sample(of_pair)
+        if two_sample:
+            checks["two_sample"] = two_sample.value
         return Answer(scores.value, estimate.value if estimate else None, checks)
 
-    return Lazy("answer", combine, scores, *ratios, *filter(None, (estimate, aucs)))
+    return Lazy("answer", combine, scores, *ratios, *filter(None, (estimate, two_sample)))
 
 
 def answer_above_fewer(study: Limit, own: Limit) -> Lazy[Answer]:

@@ -1,9 +1,10 @@
 """What the limit study measures with its models: the scores of real jets, the estimate, and the two-sample tests."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 
+from jetsurf.evaluation import verdict
 from jetsurf.evaluation.cross_fitting import CrossFit, Scores, over_folds
 from jetsurf.evaluation.extrapolation import SMALLER_SHARE, Extrapolation, by_densities, by_learning_curve
 from jetsurf.evaluation.lower_bound import jet_mass
@@ -13,6 +14,7 @@ from jetsurf.models.scorer import Scorer
 from jetsurf.pipeline.graph import Lazy
 from jetsurf.pipeline.selection import Sample
 from jetsurf.pipeline.stages import Scored
+from jetsurf.stats.conditions import Check
 from jetsurf.stats.estimate import Estimate
 from jetsurf.stats.roc import Curve, Pair
 from jetsurf.stats.stacking import stacked
@@ -21,6 +23,7 @@ from jetsurf.studies.limit import models
 from jetsurf.studies.limit.models import Limit
 
 RATIO = "surrogate"
+_CONTROL_STRETCH = -0.2  # narrower jets, since wider ones could leave the range of the angles
 
 
 def _together[T](named: Mapping[str, Lazy[T]]) -> Lazy[dict[str, T]]:
@@ -111,3 +114,20 @@ def refined_aucs(study: Limit) -> Lazy[dict[str, Estimate]]:
 def plain_aucs(study: Limit) -> Lazy[dict[str, Estimate]]:
     """They show what the classifier can find."""
     return _two_sample_aucs(study, models.surrogate(study, 1))
+
+
+@shared_by_pairs
+def _control_auc(study: Limit) -> Lazy[Estimate]:
+    tests, real = two_sample_tests(study), models.folds(study)[1]
+    (curve,) = tests.of_stretches("as a control" + study.suffix, real, study.classes[0], [_CONTROL_STRETCH])
+    return curve.map(Curve.auc_estimate)
+
+
+def two_sample_check(study: Limit, classes: Collection[str]) -> Lazy[Check]:
+    aucs, control = refined_aucs(study), _control_auc(study)
+
+    def check() -> Check:
+        by_class = {name: aucs.value[role] for role, name in study.roles.items() if name in classes}
+        return verdict.with_control(verdict.check_two_sample(by_class), control.value)
+
+    return Lazy("two-sample check", check, aucs, control)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from jetsurf.evaluation import verdict
 from jetsurf.evaluation.curves import CurveSummary
 from jetsurf.evaluation.inflation import Inflation, measure_inflation
 from jetsurf.evaluation.limit import Likeness
@@ -80,10 +79,10 @@ def _likeness(real: Sample, generated: Sample, jet_class: str) -> Likeness:
 def tests(study: Limit) -> Conclusion:
     refined, plain, roles = measures.refined_aucs(study), measures.plain_aucs(study), study.roles
     real, generated = models.folds(study)[1].test, models.refined(study, 1).test
+    check = measures.two_sample_check(study, roles.values())
 
     def conclude() -> Fidelity:
         likeness = {role: _likeness(real.value, generated.value, name) for role, name in roles.items()}
-        check = verdict.check_two_sample({roles[role]: auc for role, auc in refined.value.items()})
-        return Fidelity(refined.value, plain.value, likeness, checks={"two_sample": check})
+        return Fidelity(refined.value, plain.value, likeness, checks={"two_sample": check.value})
 
     return conclude

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from jetsurf.base.errors import JetsurfError
 from jetsurf.evaluation.answering import Answer
@@ -10,11 +9,8 @@ from jetsurf.evaluation.limit import Interval
 from jetsurf.evaluation.regions import Passing, passing_background
 from jetsurf.evaluation.results import Finding
 from jetsurf.evaluation.serialising import ALONE, INLINE
-from jetsurf.evaluation.two_sample import of_class
-from jetsurf.jets import Jets, concatenate
+from jetsurf.jets import concatenate
 from jetsurf.pipeline.graph import Lazy
-from jetsurf.pipeline.selection import Sample
-from jetsurf.pipeline.splits import halves
 from jetsurf.stats.estimate import Estimate
 from jetsurf.studies.definition import Conclusion, shared_by_pairs, two_sample_tests
 from jetsurf.studies.limit import models
@@ -39,19 +35,9 @@ class Power(Finding):
     by_role: Mapping[str, Sensitivity] = field(metadata=INLINE)
 
 
-def _stretched(sample: Sample, stretch: float) -> Sample:
-    def change(jets: Jets) -> Jets:
-        return jets.with_kinematics(jets.pt, jets.deta * (1 + stretch), jets.dphi * (1 + stretch))
-
-    return sample.changed(change, "stretch", stretch)
-
-
 def power(study: Limit) -> Conclusion:
-    tests, stretches, curves = two_sample_tests(study), sorted({0.0, *study.settings.stretches}), {}
-    for role, jet_class in study.stages.roles.items():
-        first, second = halves(study.stages, of_class(models.folds(study)[1], jet_class, 2 * tests.train_jets))
-        others = {stretch: second.map(partial(_stretched, stretch=stretch), "stretched") for stretch in stretches}
-        curves[role] = [tests.run(f"a stretch of {x:g}, {role}", first, other) for x, other in others.items()]
+    tests, stretches, real = two_sample_tests(study), sorted({0.0, *study.settings.stretches}), models.folds(study)[1]
+    curves = {role: tests.of_stretches(role, real, name, stretches) for role, name in study.stages.roles.items()}
 
     def sensitivity(role: str) -> Sensitivity:
         aucs = [curve.value.auc_estimate() for curve in curves[role]]
