@@ -22,8 +22,9 @@ class EdgeLayer(nn.Module):
 
     def forward(self, x: Tensor, rows: Tensor, pairs: Tensor) -> Tensor:
         own, other = self.ends(self.norm(x)).chunk(2, dim=2)
-        edges = self.pair(pairs) + other.flatten(0, 1).index_select(0, rows).view(*pairs.shape[:3], -1)
-        return x + self.output(edges.add_(own[:, :, None]).relu_().sum(dim=2) / pairs.shape[2])
+        edges = other.flatten(0, 1).contiguous().index_select(0, rows)
+        edges = edges.addmm_(pairs.to(edges.dtype), self.pair.weight.T.to(edges.dtype)).view(-1, *x.shape) + own
+        return x + self.output(edges.relu_().sum(dim=0) / len(edges))
 
 
 class PoolLayer(nn.Module):
@@ -84,7 +85,10 @@ class CrowdNet(PooledNet):
         self.add_head(classes, width, 2 * width if subjets else 0)
 
     def _edges(self, points: Tensor, squared: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """Rows of the flattened batch, and each pair's features. A missing neighbour is the constituent itself."""
+        """Each edge's row in the flattened batch, and its features. A missing neighbour is the constituent itself.
+
+        The edges are in the order (neighbours, jets, slots), in which their sum and its gradient are fastest.
+        """
         slots = torch.arange(mask.shape[1], device=mask.device)
         index, exists = nearest(points[:, 1:].mT, mask, self.neighbours)
         # As many edges whatever the batch's padding.
@@ -92,8 +96,9 @@ class CrowdNet(PooledNet):
         index = torch.where(exists, index, slots[:, None])
         distance, log_share = squared.gather(2, index), (points[:, 0] + 1e-6).log()
         unlike = (log_share.gather(1, index.flatten(1)).view_as(index) - log_share[..., None]).abs()
-        pairs = torch.stack([distance.log() / 2 + 2.5, 5 * distance.sqrt(), unlike - 1], dim=3)
-        return (index + len(slots) * torch.arange(len(mask), device=mask.device)[:, None, None]).flatten(), pairs
+        pairs = torch.stack([distance.log() / 2 + 2.5, 5 * distance.sqrt(), unlike - 1])
+        rows = index + len(slots) * torch.arange(len(mask), device=mask.device)[:, None, None]
+        return rows.movedim(2, 0).flatten(), pairs.movedim(3, 1).flatten(1).T
 
     def forward(self, jets: Surrounded) -> Tensor:
         with torch.no_grad(), torch.autocast(jets.points.device.type, enabled=False):

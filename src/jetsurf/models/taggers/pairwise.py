@@ -21,12 +21,12 @@ _NEVER = -1e4
 
 
 def _pairs(jets: Surrounded) -> Tensor:
-    """ln ΔR, ln kT, ln mass and ΔR of each pair, (jets, slots, slots, 4), scaled to a spread of about one."""
+    """ln ΔR, ln kT, ln mass and ΔR of each pair, (jets, slots, 4, slots), scaled to a spread of about one."""
     log_angle = (jets.squared + _ANGLE_FLOOR).log() / 2
     log_pt = (jets.points[:, 0] * jets.jet_pt[:, None] + _PT_FLOOR).log()
     log_kt = log_angle + torch.minimum(log_pt[..., None], log_pt[:, None])
     log_mass = log_angle + (log_pt[..., None] + log_pt[:, None]) / 2
-    return torch.stack([log_angle + 1.7, (log_kt + 0.5) / 1.3, log_mass / 1.3, 4 * jets.squared.sqrt() - 1], dim=3)
+    return torch.stack([log_angle + 1.7, (log_kt + 0.5) / 1.3, log_mass / 1.3, 4 * jets.squared.sqrt() - 1], dim=2)
 
 
 class PairBlock(nn.Module):
@@ -42,9 +42,10 @@ class PairBlock(nn.Module):
     def forward(self, x: Tensor, pairs: Tensor, absent: Tensor) -> Tensor:
         usual, for_pairs = self.project(self.norm(x)).split(self.sizes, dim=2)
         query, key, value = usual.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        bias = (for_pairs.unflatten(2, (self.heads, -1)) @ pairs.mT).transpose(1, 2)
-        weights = ((query * query.shape[3] ** -0.5) @ key.mT + bias + absent).softmax(dim=3).to(value.dtype)
-        heard = (weights @ value).transpose(1, 2).flatten(2), (weights.transpose(1, 2) @ pairs).flatten(2)
+        bias = (for_pairs.unflatten(2, (self.heads, -1)) @ pairs).transpose(1, 2)
+        scores = ((query * query.shape[3] ** -0.5) @ key.mT).add_(bias).add_(absent)
+        weights = scores.softmax(dim=3).to(value.dtype)
+        heard = (weights @ value).transpose(1, 2).flatten(2), (weights.transpose(1, 2) @ pairs.mT).flatten(2)
         x = x + self.dropout(self.output(torch.cat(heard, dim=2)))
         return x + self.dropout(self.mlp(x))
 
