@@ -6,6 +6,8 @@ from collections.abc import Collection
 from jetsurf.io.tables.table import Table
 
 _ATLAS_TRUTH = re.compile(r"jets\.(HadronConeExclTruthLabelID|R10TruthLabel_R2[0-9A-Za-z]+)")
+WEIGHT_OF_EVENTS = re.compile(r"(event_info_)?(mc_event|event|evt|gen|mc)_?weights?")
+PLAIN_WEIGHT = re.compile(r"(jet_|training_)?weights?")
 _WEIGHT_NAME = re.compile(r"w|(.*_)?(wt|wgts?)(_.*)?|.*weights?(_.*|\d+)?")
 
 

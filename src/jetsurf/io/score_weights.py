@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from jetsurf.base.errors import JetsurfError
-from jetsurf.io.names import is_called, weight_names
+from jetsurf.io.names import PLAIN_WEIGHT, WEIGHT_OF_EVENTS, is_called, weight_names
 from jetsurf.io.score_columns import Columns, Labels
 
 _NONE = "none"
-_EVENT_WEIGHT_NAME = re.compile(r"((event_info_)?(mc_event|event|evt|gen|mc)_?|jet_|training_|sample_)?weights?")
+_EVENT_WEIGHT_NAME = re.compile(f"{WEIGHT_OF_EVENTS.pattern}|{PLAIN_WEIGHT.pattern}|sample_weights?")
 _REMEDY = "or --weight none to count all jets equally"
 
 

@@ -1,6 +1,5 @@
 """Which column holds a file's event weights. One that may hold them is never passed over unasked."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ import numpy as np
 
 from jetsurf.base.errors import JetsurfError
 from jetsurf.io.layouts.layout import Layout
-from jetsurf.io.names import is_called, weight_names
+from jetsurf.io.names import PLAIN_WEIGHT, WEIGHT_OF_EVENTS, is_called, weight_names
 from jetsurf.io.tables.table import Piece, Table, one_per_row
 from jetsurf.jets import Jets
 from jetsurf.jets.extras import WEIGHT, parse_per_jet
@@ -17,8 +16,6 @@ from jetsurf.jets.weights import ClassConstants, MissingWeights, checked_weights
 
 # Until jets have their final classes, columns that may be weights travel in `per_jet`, under this and their name.
 _CARRIED = "perhaps weights in "
-_OF_EVENTS = re.compile(r"(event_info_)?(mc_event|event|evt|gen|mc)_?weights?")
-_PLAIN = re.compile(r"(jet_|training_)?weights?")
 _REMEDY = "to the `columns` option, or weight=none to count all jets equally"
 
 
@@ -51,9 +48,9 @@ def find_weights(table: Table, layout: Layout) -> WeightColumns:
         return WeightColumns(layout.weights)
     named = [name for name in weight_names(table.columns) if name not in layout.used]
     found = [name for name in named if _has_a_number_per_jet(table, name)]
-    if len(found) == 1 and (is_called(found[0], _OF_EVENTS) or is_called(found[0], _PLAIN)):
+    if len(found) == 1 and (is_called(found[0], WEIGHT_OF_EVENTS) or is_called(found[0], PLAIN_WEIGHT)):
         return WeightColumns(found)
-    if not found and (lists := [x for x in named if is_called(x, _OF_EVENTS) and table.peek(x) is not None]):
+    if not found and (lists := [x for x in named if is_called(x, WEIGHT_OF_EVENTS) and table.peek(x) is not None]):
         raise JetsurfError(f"{lists[0]} holds several weights for each jet; add weight={lists[0]}[0] {_REMEDY}")
     return WeightColumns(doubtful=found)
 
