@@ -67,6 +67,13 @@ def test_scoring_is_probed_without_its_fixed_cost(jets, tmp_path, clock, fixed):
     assert "This will take about 61 s here." in stages.graph.plan(read_store(tmp_path, "cpu"))
 
 
+def test_a_fixed_cost_that_follows_the_longest_jet_is_not_taken_for_that_of_each_jet(clock):
+    def sampler(count):
+        clock.now += (0.3 if count < 10 else 1) + 0.002 * count
+
+    assert probes._per_jet(sampler, probes._SIZES["cpu"], most=5000) == pytest.approx(0.002, rel=0.05)
+
+
 @pytest.mark.parametrize("workers", ["1", "2"])
 def test_a_rerun_plans_and_probes_only_what_is_missing(jets, tmp_path, capsys, monkeypatch, workers):
     def run(stages):

@@ -32,6 +32,7 @@ from jetsurf.training.settings import Recipe
 from jetsurf.training.steps import Steps
 
 _SECONDS = 0.2  # that a measurement aims at
+_LONGEST_CALL = 3  # seconds, after which no larger one is tried
 _SHARE_OF_THE_WORK = 0.05  # beyond which it grows no further
 _JETS = 1024
 _FEWEST_JETS = 100
@@ -150,7 +151,9 @@ def _per_jet(work: Callable[[int], None], sizes: Sequence[int], most: float) -> 
     for larger in sizes[1:]:
         longer = _seconds(partial(work, larger))
         rate = max((longer - seconds) / (larger - size), _LEAST_SHARE_PER_JET * longer / larger)
-        if longer - seconds > max(seconds, _SECONDS) or larger > max(most, _FEWEST_JETS):
+        # A sampler's fixed cost follows its longest jet, so among a few jets it passes for a cost of each.
+        is_telling = larger >= _FEWEST_JETS or longer > _LONGEST_CALL
+        if (is_telling and longer - seconds > max(seconds, _SECONDS)) or larger > max(most, _FEWEST_JETS):
             break
         size, seconds = larger, longer
     return rate
