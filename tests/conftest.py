@@ -5,13 +5,17 @@ import pytest
 import torch
 from own_densities import Formula, Reweighted
 from support import TINY, VARIANTS, example, toy_jets
+from threadpoolctl import threadpool_limits
 
 import jetsurf
 from jetsurf.cli import main
+from jetsurf.cli.allocator import keep_freed_memory
 
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
 torch.set_num_threads(1)  # tiny networks gain nothing from more, and bit-for-bit results need a fixed number
+threadpool_limits(1)
+keep_freed_memory()
 
 
 @pytest.fixture(scope="session")

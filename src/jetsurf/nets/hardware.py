@@ -14,7 +14,7 @@ MOST_JETS = 2**15  # at once; a GPU's attention kernels take fewer than 2¹⁶
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """`auto` takes the CPU only where there is no GPU, and Slurm gave none. GPU code has not yet run."""
+    """`auto` takes the CPU only where there is no GPU, and Slurm gave none."""
     if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", name := str(name)):
         raise JetsurfError(f"unknown device {name!r}; choose from auto, cpu, cuda, or one GPU as in cuda:1")
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available() and not _slurm_gave_gpus()):

@@ -86,17 +86,14 @@ def declare(settings: CoverageSettings, stages_for: StagesFor) -> Declared:
 
 # The method was designed on other truths than these.
 _RUNS = (
-    ("prongs-2000", 5000),
-    ("shower-30", 10_000),
-    ("shower-2000", 10_000),
-    ("prongs-10", 20_000),
-    ("shower-10", 30_000),
-    ("prongs-1000", 30_000),
-    ("prongs-full-100", 30_000),
-    ("prongs-100", 80_000),
-    ("prongs-2000", 80_000),
-    ("shower-2000", 80_000),
-    ("prongs-full-1000", 80_000),
+    ("prongs-10", 5000),
+    ("prongs-1000", 5000),
+    ("shower-10", 5000),
+    ("shower-30", 5000),
+    ("shower-300", 5000),
+    ("shower-2000", 5000),
+    ("prongs-100", 30_000),
+    ("shower-300", 80_000),
 )
 _TABLE = dict(zip(("truths", "jets"), zip(*_RUNS, strict=True), strict=True))
 STUDY = Study(
