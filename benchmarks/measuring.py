@@ -19,6 +19,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from jetsurf.cli.allocator import keep_freed_memory
 from jetsurf.nets import kernels
 from jetsurf.nets.hardware import choose_device, has_fast_bfloat16
+from jetsurf.pipeline.machine import one_thread
 
 keep_freed_memory()  # as the command does; the baselines gain from it too
 DEVICE = choose_device()
@@ -76,7 +77,7 @@ def products(work):
         return 2 * x[-1] * math.prod(out_shape)
 
     ours = {torch.ops.mkldnn._linear_pointwise: of_linear} if kernels._HAS_ONEDNN else {}
-    with FlopCounterMode(display=False, custom_mapping=ours) as counter:
+    with one_thread(), FlopCounterMode(display=False, custom_mapping=ours) as counter:  # it counts in no other thread
         work()
     return counter.get_total_flops()
 

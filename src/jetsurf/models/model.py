@@ -63,6 +63,7 @@ class Model(nn.Module):
     revision: ClassVar[int] = 1  # to be raised when training, sampling or scoring changes, which renews cached stages
     adjustable: ClassVar[tuple[str, ...]] = ()  # settings that may change after training
     takes_features: ClassVar[bool] = False  # whether it can describe columns beyond pT, Δη and Δφ
+    thread_safe: ClassVar[bool] = False  # whether a CPU may sample or score several batches at once
 
     def __init__(
         self, settings: ModelSettings, classes: Sequence[str], statistics: dict[str, Any], **wrapped: "Model"
@@ -220,6 +221,10 @@ class Model(nn.Module):
         # Inference mode would convert the weights anew for every product.
         with torch.inference_mode(False), torch.no_grad(), torch.autocast(self.device.type, torch.bfloat16):
             yield
+
+    def batches_at_once(self, count: int) -> int:
+        """Of so many. A subclass does not inherit `thread_safe`, since it may keep state of its own."""
+        return count if vars(type(self)).get("thread_safe") and self.device.type == "cpu" else 1
 
     def tensor(self, values: np.ndarray) -> Tensor:
         return to_device(torch.tensor(values, dtype=self.dtype if values.dtype.kind == "f" else None), self.device)

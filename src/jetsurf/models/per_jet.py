@@ -1,6 +1,7 @@
 """Running a model over any number of jets."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from jetsurf.models.model import Model
 from jetsurf.models.pt_scale import check_pt_scale
 from jetsurf.nets.hardware import MOST_JETS
 from jetsurf.nets.memory import inference_batch
+from jetsurf.nets.threads import side_by_side
 
 Compute = Callable[[Jets], Tensor | np.ndarray]
 
@@ -46,9 +48,11 @@ def in_batches(model: Model, jets: Jets, compute: Compute, empty: float, shape: 
         progress("scoring", len(order)) as update,
     ):
         found = torch.empty(*shape, len(order), dtype=torch.float64, device=model.device)
-        for rows in _slices(counts[order], size * model.cap, most):
-            batch = jets.with_slots(int(counts[order[rows.stop - 1]]))[order[rows]]
-            found[..., rows] = torch.as_tensor(compute(batch))
+        slices = list(_slices(counts[order], size * model.cap, most))
+        batches = (jets.with_slots(int(counts[order[rows.stop - 1]]))[order[rows]] for rows in slices)
+        results = side_by_side((partial(compute, batch) for batch in batches), model.batches_at_once(len(slices)))
+        for values, rows in zip(results, slices, strict=True):
+            found[..., rows] = torch.as_tensor(values)
             update(rows.stop)
     result = np.full((*shape, len(jets)), empty)
     result[..., order] = found.cpu().numpy()

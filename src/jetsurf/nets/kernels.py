@@ -1,18 +1,19 @@
 """Linear maps and attention, each by the route that is fastest on the device."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from jetsurf.nets import compiled
 from jetsurf.nets.hardware import has_fast_bfloat16
 
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 _ONEDNN_DTYPES = (torch.float32, torch.bfloat16) if has_fast_bfloat16(torch.device("cpu")) else (torch.float32,)
 _LEAST_ONEDNN_PRODUCTS = 2**22
 _ROW_BITS, _MOST_PADDED_FLOATS = 4, 2**21  # a larger copy costs more than compiling
-_LEAST_STEP_FLOATS = 2**13
 # Not cuDNN's, which makes a plan for every new shape.
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -51,9 +52,22 @@ class Linear(nn.Linear):
         return linear(x, self.weight, self.bias)
 
 
-def _fused_attention(*arguments: Any, **options: Any) -> Tensor:
-    with sdpa_kernel(_ATTENTION_KERNELS):
-        return nn.functional.scaled_dot_product_attention(*arguments, **options)
+def gelu(x: Tensor) -> Tensor:
+    if x.dtype == torch.float32 and compiled.pays(x):
+        from jetsurf.nets.compiled.gelu import gelu as compiled_gelu
+
+        return compiled_gelu(x)
+    return nn.functional.gelu(x)
+
+
+class GELU(nn.GELU):
+    def forward(self, x: Tensor) -> Tensor:
+        return gelu(x)
+
+
+def _fused_attention(query: Tensor, *others: Any, **options: Any) -> Tensor:
+    with nullcontext() if query.is_cpu else sdpa_kernel(_ATTENTION_KERNELS):
+        return nn.functional.scaled_dot_product_attention(query, *others, **options)
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool, dropout: float) -> Tensor:
@@ -70,22 +84,14 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causa
 
 
 def attend_cached(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> Tensor:
-    """`attend` for one query, where each position's keys lie together in memory.
-
-    On a CPU the fused kernel makes a call for each jet and head. A pass over the positions is twice as fast.
-    """
+    """`attend` for one query, where each position's keys lie together in memory."""
     if not query.is_cpu:
         return attend_heads_as_queries(query, key, value, bias)
-    if query.numel() < _LEAST_STEP_FLOATS:
-        return attend(query, key, value, bias, False, 0)
-    query = query[:, :, 0].to(key.dtype) * query.shape[3] ** -0.5
-    scores = torch.stack([(each * query).sum(dim=2) for each in key.unbind(2)])
-    if bias is not None:
-        scores += bias[:, :, 0].permute(2, 0, 1)
-    attended = torch.zeros_like(query)
-    for each, weight in zip(value.unbind(2), scores.softmax(dim=0)[..., None], strict=True):
-        attended.addcmul_(each, weight)
-    return attended[:, :, None]
+    if compiled.pays(key):
+        from jetsurf.nets.compiled import cached_attention
+
+        return cached_attention.attend_cached(query, key, value, bias)
+    return attend(query, key, value, bias, False, 0)
 
 
 def attend_heads_as_queries(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> Tensor:
@@ -104,19 +110,24 @@ def attend_heads_as_queries(query: Tensor, key: Tensor, value: Tensor, bias: Ten
 
 class _LogSumExp(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, x: Tensor) -> Tensor:
-        shares = x.softmax(dim=-1)
+    def forward(context: Any, x: Tensor, axis: int) -> Tensor:
+        context.axis, shares = axis, x.softmax(dim=axis)
         context.save_for_backward(shares)
-        return x.amax(dim=-1) - shares.amax(dim=-1).log()
+        return x.amax(dim=axis) - shares.amax(dim=axis).log()
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:
-        return context.saved_tensors[0] * gradient[..., None]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return context.saved_tensors[0] * gradient.unsqueeze(context.axis), None
 
 
 def log_sum_exp(x: Tensor) -> Tensor:
     """Over the last axis. It keeps the softmax for the gradient, and unlike `logsumexp` is fast where terms vanish."""
-    return _LogSumExp.apply(x)
+    return _LogSumExp.apply(x, -1) if x.stride(-1) == 1 else _LogSumExp.apply(x.movedim(-1, 0), 0)
+
+
+def last_axis_outermost(x: Tensor) -> Tensor:
+    """The same values, stored so that work along a short last axis can use a processor's vector instructions."""
+    return x.movedim(-1, 0).contiguous().movedim(0, -1)
 
 
 def invert_cdf(weights: Tensor, uniform: Tensor) -> Tensor:

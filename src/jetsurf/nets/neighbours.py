@@ -3,12 +3,14 @@
 import torch
 from torch import Tensor, nn
 
+from jetsurf.nets import compiled
 from jetsurf.nets.kernels import Linear
 
 _CROWD_RADII = (0.03, 0.1, 0.3)
 CROWD_NAMES = [f"{name}_within_{r}" for r in _CROWD_RADII for name in ("log_count", "log_pt_share", "log_offset")]
 CROWD_FEATURES = len(CROWD_NAMES)
 _PT_SHARE_FLOOR, _OFFSET_FLOOR = 1e-4, 0.02
+_SLOT_BITS = 1023
 
 
 def squared_distances(some: Tensor, others: Tensor) -> Tensor:
@@ -17,17 +19,25 @@ def squared_distances(some: Tensor, others: Tensor) -> Tensor:
     return eta.square_().addcmul_(phi, phi)
 
 
+def _crowd_sums(squared: Tensor, others: Tensor, radius: float) -> Tensor:
+    """Σ (1, pT, pT Δη, pT Δφ), (jets, 4, some). Within a radius r, each of the `others` counts as (1 + ΔR² / r²)⁻²."""
+    if compiled.pays(squared):
+        from jetsurf.nets.compiled.neighbours import crowd_sums
+
+        return crowd_sums(squared, others, radius)
+    pt = others[:, :1]
+    sources = torch.cat([pt.sign(), pt, pt * others[:, 1:]], dim=1)
+    return sources @ (squared + radius**2).square_().reciprocal_().mT * radius**4
+
+
 def crowding(squared: Tensor, some: Tensor, others: Tensor, total_pt: Tensor) -> Tensor:
     """Around each of `some` points, at three radii: how many `others` there are, their pT, and how far off-centre.
 
-    Within a radius r, each counts as (1 + ΔR² / r²)⁻². Points are (jets, 3, slots) of pT, Δη and Δφ.
-    These few numbers spare a network several layers.
+    Points are (jets, 3, slots) of pT, Δη and Δφ. These few numbers spare a network several layers.
     """
-    pt = others[:, :1]
-    sources = torch.cat([pt.sign(), pt, pt * others[:, 1:]], dim=1)
     features = []
     for radius in _CROWD_RADII:
-        sums = sources @ (squared + radius**2).square_().reciprocal_().mT * radius**4
+        sums = _crowd_sums(squared, others, radius)
         near_pt = sums[:, 1] + _PT_SHARE_FLOOR * total_pt
         eta, phi = ((sums[:, 2:] - sums[:, 1:2] * some[:, 1:]) / (radius * near_pt[:, None])).unbind(1)
         features += [sums[:, 0].log1p(), (near_pt / total_pt).log(), (torch.hypot(eta, phi) + _OFFSET_FLOOR).log()]
@@ -37,7 +47,16 @@ def crowding(squared: Tensor, some: Tensor, others: Tensor, total_pt: Tensor) ->
 @torch.no_grad()
 def nearest(points: Tensor, mask: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Each particle's `count` nearest others, (jets, slots, count), and which of them exist."""
-    slots = points.shape[1]
+    count = min(count, points.shape[1])
+    exists = torch.arange(count, device=mask.device) < mask.sum(dim=1)[:, None, None] - 1
+    return _nearest_slots(points, mask, count), exists & mask[..., None]
+
+
+def _nearest_slots(points: Tensor, mask: Tensor, count: int) -> Tensor:
+    if points.shape[2] == 2 and compiled.pays(points[..., :1].expand(-1, -1, points.shape[1])):
+        from jetsurf.nets.compiled.neighbours import nearest_in_angle
+
+        return nearest_in_angle(points, mask, count, _SLOT_BITS)
     with torch.autocast(points.device.type, enabled=False):
         points = points.to(torch.promote_types(points.dtype, torch.float32))
         if points.shape[2] == 2:
@@ -47,21 +66,17 @@ def nearest(points: Tensor, mask: Tensor, count: int) -> tuple[Tensor, Tensor]:
             distance = torch.baddbmm(points.square().sum(dim=2)[:, None], points, points.mT, alpha=-2)
             distance -= distance.diagonal(dim1=1, dim2=2).clone()[..., None]
     distance.masked_fill_(~mask[:, None], torch.inf).diagonal(dim1=1, dim2=2).fill_(torch.inf)
-    count = min(count, slots)
-    index = _smallest(distance.float().clamp_min_(0), count)
-    exists = torch.arange(count, device=mask.device) < mask.sum(dim=1)[:, None, None] - 1
-    return index, exists & mask[..., None]
+    return _smallest(distance.float().clamp_min_(0), count)
 
 
 def _smallest(distance: Tensor, count: int) -> Tensor:
     """Columns by rising distance. The slot number replaces the lowest bits, so ties go to the harder particle."""
-    low_bits = 1023
-    keys = distance.view(torch.int32).bitwise_and_(~low_bits)
+    keys = distance.view(torch.int32).bitwise_and_(~_SLOT_BITS)
     keys |= torch.arange(keys.shape[2], dtype=torch.int32, device=keys.device)
     if keys.is_cuda:
-        return (keys.topk(count, largest=False).values & low_bits).long()
+        return (keys.topk(count, largest=False).values & _SLOT_BITS).long()
     keys.numpy().sort(axis=2)  # vectorised, and several times faster than topk
-    return (keys[..., :count] & low_bits).long()
+    return (keys[..., :count] & _SLOT_BITS).long()
 
 
 class EdgeInput(nn.Module):

@@ -1,11 +1,14 @@
 """Pre-norm transformer blocks, with a key/value cache for sampling one position at a time."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
-from jetsurf.nets.kernels import Linear, attend, attend_cached, product_dtype
+from jetsurf.nets import compiled
+from jetsurf.nets.kernels import GELU, Linear, attend, attend_cached, product_dtype
 
 Activation = Literal["gelu", "relu"]
 CACHE_GROWTH = 16  # positions
@@ -47,6 +50,22 @@ class KeyValueCache:
         return torch.arange(count, device=alive.device).index_put_((gaps,), movers)
 
 
+@dataclass(frozen=True)
+class DistanceBias:
+    """Of causal attention: a slope for each head, times a distance between positions that is the same both ways."""
+
+    slopes: Tensor
+    distance: Tensor  # (jets, new positions, all)
+    future: Tensor  # (new positions, all)
+    counts: Tensor  # of each jet's positions that matter
+
+    @cached_property
+    def values(self) -> Tensor:
+        distance = self.distance[:, None].to(self.slopes.dtype)
+        hidden = torch.where(self.future, -torch.inf, 0).to(distance.dtype)
+        return torch.addcmul(hidden, self.slopes[:, None, None], distance)
+
+
 class Block(nn.Module):
     def __init__(
         self,
@@ -64,7 +83,7 @@ class Block(nn.Module):
         self.attention_out = Linear(width, width)
         self.mlp_norm = nn.LayerNorm(width)
         self.mlp_in = Linear(width, feedforward)
-        self.activation = nn.GELU() if activation == "gelu" else nn.ReLU()
+        self.activation = GELU() if activation == "gelu" else nn.ReLU()
         self.mlp_out = Linear(feedforward, width)
         self.dropout = nn.Dropout(dropout)
         self.scales = None if layer_scale is None else nn.Parameter(torch.full((2, width), layer_scale))
@@ -89,6 +108,16 @@ class Block(nn.Module):
         query, key, value = self.project(x)
         return self.finish(x, self._attend(query, key, value, mask, causal))
 
+    def with_distances(self, x: Tensor, bias: DistanceBias) -> Tensor:
+        narrow, drops = x.shape[2] <= compiled.LANES * self.heads, self.training and self.dropout.p
+        if drops or not (narrow and compiled.pays(x)):
+            return self(x, bias.values)
+        from jetsurf.nets.compiled.attention import attend_with_pairs
+
+        qkv, slopes = self.project(x).permute(1, 3, 0, 2, 4), bias.slopes[:, None].expand(*x.shape[:2], -1, -1)
+        attended, _ = attend_with_pairs(qkv, slopes, bias.distance[:, :, None], bias.counts, causal=True)
+        return self.finish(x, attended.transpose(1, 2))
+
     def summarise(self, token: Tensor, x: Tensor, present: Tensor) -> Tensor:
         """Update a class `token`, (jets, 1, width), that attends to itself and to the particles `present`."""
         query, key, value = self.project(torch.cat([token, x], dim=1))
@@ -112,11 +141,11 @@ class CausalTransformer(nn.Module):
                 nn.init.normal_(module.weight, std=0.02 / (2 * layers) ** 0.5 if name.endswith("out") else 0.02)
                 nn.init.zeros_(module.bias)
 
-    def forward(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
-        """A `bias` of the attention must itself be -inf towards later positions."""
+    def forward(self, x: Tensor, bias: DistanceBias | None = None) -> Tensor:
         x = self.dropout(x)
         for block in self.blocks:
-            x = block(x, bias, causal=bias is None)
+            assert isinstance(block, Block)
+            x = block.with_distances(x, bias) if bias else block(x, causal=True)
         return self.norm(x)
 
     def new_cache(self, jets: int, positions: int) -> KeyValueCache:
@@ -125,12 +154,12 @@ class CausalTransformer(nn.Module):
         dtype = product_dtype(like) if like.is_cuda else like.dtype  # a GPU would convert them at every position
         return KeyValueCache([like.new_empty(shape, dtype=dtype).movedim(0, 2) for _ in range(2 * len(self.blocks))])
 
-    def step(self, x: Tensor, cache: KeyValueCache, bias: Tensor | None = None) -> Tensor:
+    def step(self, x: Tensor, cache: KeyValueCache, bias: DistanceBias | None = None) -> Tensor:
         """The hidden state, (jets, width), at the position after those in `cache`."""
         x = x[:, None]
         known = cache.advance()
         for block, keys, values in zip(self.blocks, known[::2], known[1::2], strict=True):
             assert isinstance(block, Block)
             query, keys[:, :, -1:], values[:, :, -1:] = block.project(x)
-            x = block.finish(x, attend_cached(query, keys, values, bias))
+            x = block.finish(x, attend_cached(query, keys, values, bias.values if bias else None))
         return self.norm(x[:, 0])

@@ -1,5 +1,6 @@
 """Timing a study's real models on a few jets, before it starts."""
 
+import sys
 import tempfile
 import time
 import warnings
@@ -160,6 +161,7 @@ def _per_jet(work: Callable[[int], None], sizes: Sequence[int], most: float) -> 
 
 
 def _seconds(work: Callable[[], object]) -> float:
-    started = time.monotonic()
+    """Work that imports something, such as a compiled loop, is timed again."""
+    started, modules = time.monotonic(), len(sys.modules)
     work()
-    return time.monotonic() - started
+    return _seconds(work) if len(sys.modules) > modules else time.monotonic() - started

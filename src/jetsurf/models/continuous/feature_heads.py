@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu, softplus
+from torch.nn.functional import softplus
 
 from jetsurf.models.continuous.feature_survey import ERROR_OF, ERRORS, species_index, species_values
 from jetsurf.models.continuous.mixtures import Gaussians, choose
-from jetsurf.nets.kernels import Linear
+from jetsurf.nets.kernels import Linear, gelu
 
 Columns = Mapping[str, Tensor]  # each (jets, positions)
 

@@ -6,6 +6,7 @@ all training constituents lie. `balance` is where a last constituent would lie: 
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -14,6 +15,8 @@ from torch.nn.functional import softplus
 from jetsurf.models.continuous.angle_space import unbound
 from jetsurf.models.continuous.history import View
 from jetsurf.models.continuous.mixtures import Ridges, Students, Weibulls
+from jetsurf.nets import compiled
+from jetsurf.nets.kernels import log_sum_exp
 
 LIGHTEST_TAIL = 8  # a lighter tail makes a kernel narrower, so this and the resolution bound its density
 _HEAVIEST_TAIL, _TAIL_GAIN, _TAIL_SHIFT = 0.75, 2, 0.5
@@ -122,16 +125,38 @@ class CentredHead:
         """One narrow and one wide."""
         variance_query_bias[:: self.KEY_WIDTH] = torch.linspace(*self.STARTING_LOG_VARIANCES, self.KERNELS)
 
-    def __call__(
-        self, queries: list[Tensor], keys: Tensor, view: View, x: Tensor, y: Tensor, tails: Tensor
-    ) -> Students:
-        """`keys` is (jets, KEY_WIDTH, centres), and the centres `x` and `y` are in the stretched plane."""
-        logits, log_variance = (
-            (query.reshape(len(keys), -1, self.KEY_WIDTH) @ keys).unflatten(1, (-1, self.KERNELS)) for query in queries
-        )
-        causal = (logits + torch.where(view.future, _NEVER, 0).to(logits.dtype)[:, None]).to(view.pt.dtype)
-        variance = self.resolution**2 + log_variance.clamp_max(self.HIGHEST_LOG_VARIANCE).to(view.pt.dtype).exp()
-        return Students(causal, x[:, None, None], y[:, None, None], variance, tails[:, None])
+    def __call__(self, outputs: Tensor, keys: Tensor, view: View, centres: Tensor, tails: Tensor) -> "CentredKernels":
+        queries = outputs.unflatten(2, (2, self.KERNELS, self.KEY_WIDTH))
+        return CentredKernels(queries, keys, centres, tails, view, self.resolution)
+
+
+@dataclass(frozen=True)
+class CentredKernels:
+    queries: Tensor  # (jets, new positions, 2, kernels, key width): for the logits, and then for the variances
+    keys: Tensor  # (jets, centres, key width)
+    centres: Tensor  # (jets, 2, centres), in the stretched plane
+    tails: Tensor
+    view: View
+    resolution: float
+
+    @cached_property
+    def students(self) -> Students:
+        products = (self.queries.flatten(1, 3) @ self.keys.mT).unflatten(1, self.queries.shape[1:4])
+        (logits, log_variance), dtype = products.unbind(2), self.centres.dtype
+        causal = (logits + torch.where(self.view.future, _NEVER, 0).to(logits.dtype)[:, None]).to(dtype)
+        variance = self.resolution**2 + log_variance.clamp_max(CentredHead.HIGHEST_LOG_VARIANCE).to(dtype).exp()
+        return Students(causal, *self.centres[:, :, None, None].unbind(1), variance, self.tails[:, None])
+
+    def log_sums(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """ln Σ exp(logit) × density, and ln Σ exp(logit)."""
+        if x.shape[1] < self.keys.shape[1] or not compiled.pays(self.queries):
+            return self.students.log_weighted(x, y), log_sum_exp(self.students.logits.flatten(2))
+        from jetsurf.models.continuous.compiled_centred import log_sums
+
+        places = torch.stack([x, y, *self.centres.unbind(1)], dim=1)
+        limits = self.resolution**2, CentredHead.HIGHEST_LOG_VARIANCE
+        weighted, mass = log_sums(self.queries, self.keys, self.tails, places, self.view.count, limits).logsumexp(dim=1)
+        return weighted, mass
 
 
 @dataclass(frozen=True)

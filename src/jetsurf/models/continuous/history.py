@@ -28,6 +28,7 @@ class View:
     features: Tensor  # (jets, new, features)
     names: tuple[str, ...]  # of the features
     pt: Tensor
+    count: Tensor  # (jets,): of all constituents
     left: Tensor  # constituents still to come
     recoil: Tensor  # minus the sum of pT sinh Δη, and of pT sin Δφ, which the rest of the jet must make up
     log_distance: Tensor  # ln ΔR²
@@ -127,7 +128,7 @@ class History:
             "position": position.to(pt.dtype).expand_as(pt),
         }
         stacked = torch.stack(list(features.values()), dim=2)
-        return View(stacked, tuple(features), pt, left, -transverse, squared.log_(), ahead > 0)
+        return View(stacked, tuple(features), pt, self.count[:, 0].long(), left, -transverse, squared.log_(), ahead > 0)
 
 
 # The names, as a jet that has only its axis so far gives them.

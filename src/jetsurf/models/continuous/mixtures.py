@@ -11,7 +11,8 @@ from jetsurf.nets.kernels import invert_cdf, log_sum_exp
 
 def choose(logits: Tensor, uniform: Tensor) -> Tensor:
     """A component for each row, with a last axis of length 1."""
-    return invert_cdf(logits.softmax(dim=-1).flatten(0, -2), uniform.flatten()).view(*logits.shape[:-1], 1)
+    weights = logits.softmax(dim=-1) if logits.stride(-1) == 1 else logits.movedim(-1, 0).softmax(dim=0).movedim(0, -1)
+    return invert_cdf(weights.flatten(0, -2), uniform.flatten()).view(*logits.shape[:-1], 1)
 
 
 def _of(values: Tensor, like: Tensor, chosen: Tensor) -> Tensor:
@@ -29,8 +30,8 @@ class Weibulls:
     def log_prob(self, value: Tensor) -> Tensor:
         log_value = value.clamp_min(1e-9).log()
         power = self.shape * (log_value[..., None] - self.log_scale)
-        terms = self.logits.log_softmax(dim=-1) + self.shape.log() + power - power.clamp_max(30).exp()
-        return log_sum_exp(terms) - log_value
+        terms = self.logits + self.shape.log() + power - power.clamp_max(30).exp()
+        return log_sum_exp(terms) - log_sum_exp(self.logits) - log_value
 
     def sample(self, uniform: Tensor) -> Tensor:
         chosen = choose(self.logits, uniform[..., 0])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,11 +26,13 @@ from jetsurf.models.pt_scale import median_leading_pt
 from jetsurf.models.trainable import Survey, Trainable
 from jetsurf.models.transformer_settings import TransformerSettings
 from jetsurf.nets.hardware import batch_size, to_device, to_host
+from jetsurf.nets.threads import side_by_side
 from jetsurf.nets.transformer import CACHE_GROWTH, CausalTransformer
 
 _SURVEYED_PAIRS = 2**22
 _SAMPLER_FLOATS_PER_SLOT = 50  # its random numbers, the jet and the kernels' keys
 _SAMPLER_FLOATS_PER_FEATURE = 12
+_LEAST_JETS_OF_A_THREAD = 1200  # with fewer, samplers mostly wait for Python's lock
 _SCORING_COST_OF_FEATURES = 2  # a factor, in memory
 
 
@@ -45,7 +48,7 @@ class Continuous(Density, Trainable):
     """
 
     kind = "continuous"
-    static_shapes = trims_padding = takes_features = True
+    static_shapes = trims_padding = takes_features = thread_safe = True
     Settings = ContinuousSettings
     settings: ContinuousSettings
     adjustable = ("mirrored",)
@@ -146,16 +149,30 @@ class Continuous(Density, Trainable):
 
     def draw(self, uniform: np.ndarray, label: int, top_k: int | None, with_log_prob: bool) -> Drawn:
         counts = self.multiplicities.draw(label, uniform[:, 0, -1])
-        order, labels = np.argsort(-counts, kind="stable"), self.tensor(np.full(len(counts), label))
-        chances = torch.from_numpy(uniform).to(self.device)[self.tensor(order), :, : self.network.uniforms]
-        drawn, back = self.network.sample(chances, labels, counts[order], with_log_prob), self.tensor(np.argsort(order))
-        points, gathered = (values.numpy() for values in to_host(*(values[back] for values in drawn)))
+        parts = self._parts(order := np.argsort(-counts, kind="stable"), counts[order])
+        on_device, back = torch.from_numpy(uniform).to(self.device), self.tensor(np.argsort(order))
+
+        def sample(rows: np.ndarray) -> tuple[Tensor, Tensor]:
+            chances = on_device[self.tensor(rows), : counts[rows[0]], : self.network.uniforms]
+            labels = self.tensor(np.full(len(rows), label))
+            return self.network.sample(chances, labels, counts[rows], self.cap, with_log_prob)
+
+        drawn = zip(*side_by_side([partial(sample, rows) for rows in parts], len(parts)), strict=True)
+        points, gathered = (values.numpy() for values in to_host(*(torch.cat(each)[back] for each in drawn)))
         log_prob = (
             self._mixed_with_images(self.jets_from(*points.swapaxes(0, 1)), label, gathered) if with_log_prob else None
         )
         signs = self.mirrors[(uniform[:, 0, -2] * len(self.mirrors)).astype(int)].astype(points.dtype)
         axes = [None, 0, 1, *map(ODD.get, self.features)]
         return tuple(points[:, k] * (1 if axis is None else signs[:, [axis]]) for k, axis in enumerate(axes)), log_prob
+
+    def _parts(self, order: np.ndarray, falling_counts: np.ndarray) -> list[np.ndarray]:
+        """One for each thread, with about as many constituents each. That of the short jets takes few positions."""
+        count = self.batches_at_once(min(torch.get_num_threads(), 1 + len(order) // _LEAST_JETS_OF_A_THREAD))
+        sums = falling_counts.cumsum()
+        return [
+            rows for rows in np.split(order, sums.searchsorted(sums[-1] * np.arange(1, count) / count)) if len(rows)
+        ]
 
     def _mixed_with_images(self, jets: Jets, label: int, gathered: np.ndarray) -> np.ndarray:
         """ln p, given the network's sums for the first of the mirror images."""
@@ -185,7 +202,7 @@ class Continuous(Density, Trainable):
         positions = math.ceil((going_on * (np.arange(self.cap) + CACHE_GROWTH))[:, ::CACHE_GROWTH].max())
         cache = 2 * self.settings.layers * self.settings.width * positions
         per_slot = _SAMPLER_FLOATS_PER_SLOT + _SAMPLER_FLOATS_PER_FEATURE * len(self.features)
-        return batch_size(self.device, cache + per_slot * self.cap, 2**25, copies=2)
+        return batch_size(self.device, cache + per_slot * self.cap, 2**27, copies=2)
 
     def scoring_batch(self) -> int:
         floats = self.cap * max(self.settings.feedforward, self.settings.heads * self.cap)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from jetsurf.models.taggers.pet_network import mlp
 from jetsurf.models.taggers.subjets import SubjetLayer, directions
 from jetsurf.models.taggers.surroundings import Surrounded
+from jetsurf.nets import compiled
 from jetsurf.nets.kernels import Linear
 from jetsurf.nets.neighbours import nearest
 
@@ -21,10 +22,18 @@ class EdgeLayer(nn.Module):
         self.pair, self.output = Linear(_PAIR_FEATURES, width, bias=False), Linear(width, width)
 
     def forward(self, x: Tensor, rows: Tensor, pairs: Tensor) -> Tensor:
-        own, other = self.ends(self.norm(x)).chunk(2, dim=2)
-        edges = other.flatten(0, 1).contiguous().index_select(0, rows)
-        edges = edges.addmm_(pairs.to(edges.dtype), self.pair.weight.T.to(edges.dtype)).view(-1, *x.shape) + own
-        return x + self.output(edges.relu_().sum(dim=0) / len(edges))
+        ends = self.ends(self.norm(x)).flatten(0, 1).unflatten(1, (2, -1))
+        return x + self.output(self._edge_means(ends, rows, pairs).view_as(x))
+
+    def _edge_means(self, ends: Tensor, rows: Tensor, pairs: Tensor) -> Tensor:
+        if compiled.pays(ends):
+            from jetsurf.models.taggers.compiled_edges import edge_means
+
+            return edge_means(ends, rows, pairs, self.pair.weight.T)
+        own, other = ends.unbind(1)
+        edges = other.contiguous().index_select(0, rows.flatten())
+        edges.addmm_(pairs.flatten(1).T.to(edges.dtype), self.pair.weight.T.to(edges.dtype))
+        return (edges.view(-1, *own.shape) + own).relu_().sum(dim=0) / len(rows)
 
 
 class PoolLayer(nn.Module):
@@ -87,7 +96,7 @@ class CrowdNet(PooledNet):
     def _edges(self, points: Tensor, squared: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Each edge's row in the flattened batch, and its features. A missing neighbour is the constituent itself.
 
-        The edges are in the order (neighbours, jets, slots), in which their sum and its gradient are fastest.
+        The edges are (neighbours, jets × slots), in which order their sum and its gradient are fastest.
         """
         slots = torch.arange(mask.shape[1], device=mask.device)
         index, exists = nearest(points[:, 1:].mT, mask, self.neighbours)
@@ -98,7 +107,7 @@ class CrowdNet(PooledNet):
         unlike = (log_share.gather(1, index.flatten(1)).view_as(index) - log_share[..., None]).abs()
         pairs = torch.stack([distance.log() / 2 + 2.5, 5 * distance.sqrt(), unlike - 1])
         rows = index + len(slots) * torch.arange(len(mask), device=mask.device)[:, None, None]
-        return rows.movedim(2, 0).flatten(), pairs.movedim(3, 1).flatten(1).T
+        return rows.movedim(2, 0).flatten(1).contiguous(), pairs.movedim(3, 1).flatten(2).contiguous()
 
     def forward(self, jets: Surrounded) -> Tensor:
         with torch.no_grad(), torch.autocast(jets.points.device.type, enabled=False):

@@ -12,6 +12,7 @@ from jetsurf.models.taggers.crowd_network import PooledNet
 from jetsurf.models.taggers.pet_network import mlp
 from jetsurf.models.taggers.surroundings import Surrounded
 from jetsurf.models.transformer_settings import TransformerSettings
+from jetsurf.nets import compiled
 from jetsurf.nets.hardware import batch_size
 from jetsurf.nets.kernels import Linear
 
@@ -29,6 +30,18 @@ def _pairs(jets: Surrounded) -> Tensor:
     return torch.stack([log_angle + 1.7, (log_kt + 0.5) / 1.3, log_mass / 1.3, 4 * jets.squared.sqrt() - 1], dim=2)
 
 
+def _attend(qkv: Tensor, for_pairs: Tensor, pairs: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """The means of the values and of the pairs' features, (jets, slots, heads, width or features)."""
+    if qkv.shape[4] <= compiled.LANES and compiled.pays(qkv):
+        from jetsurf.nets.compiled.attention import attend_with_pairs
+
+        return attend_with_pairs(qkv, for_pairs, pairs, mask.sum(dim=1), causal=False)
+    query, key, value = qkv.permute(2, 0, 3, 1, 4)
+    scores = ((query * query.shape[3] ** -0.5) @ key.mT).add_((for_pairs @ pairs).transpose(1, 2))
+    weights = scores.add_(torch.where(mask, 0, _NEVER)[:, None, None].to(scores.dtype)).softmax(dim=3).to(value.dtype)
+    return (weights @ value).transpose(1, 2), weights.transpose(1, 2) @ pairs.mT
+
+
 class PairBlock(nn.Module):
     """A query weighs the pairs' features as well as the keys, and gets their mean back beside that of the values."""
 
@@ -39,14 +52,10 @@ class PairBlock(nn.Module):
         self.output, self.dropout = Linear(width + _PAIR_FEATURES * heads, width), nn.Dropout(dropout)
         self.mlp = nn.Sequential(nn.LayerNorm(width), mlp(width, feedforward, width))
 
-    def forward(self, x: Tensor, pairs: Tensor, absent: Tensor) -> Tensor:
+    def forward(self, x: Tensor, pairs: Tensor, mask: Tensor) -> Tensor:
         usual, for_pairs = self.project(self.norm(x)).split(self.sizes, dim=2)
-        query, key, value = usual.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        bias = (for_pairs.unflatten(2, (self.heads, -1)) @ pairs).transpose(1, 2)
-        scores = ((query * query.shape[3] ** -0.5) @ key.mT).add_(bias).add_(absent)
-        weights = scores.softmax(dim=3).to(value.dtype)
-        heard = (weights @ value).transpose(1, 2).flatten(2), (weights.transpose(1, 2) @ pairs.mT).flatten(2)
-        x = x + self.dropout(self.output(torch.cat(heard, dim=2)))
+        heard = _attend(usual.unflatten(2, (3, self.heads, -1)), for_pairs.unflatten(2, (self.heads, -1)), pairs, mask)
+        x = x + self.dropout(self.output(torch.cat([each.flatten(2) for each in heard], dim=2)))
         return x + self.dropout(self.mlp(x))
 
 
@@ -63,15 +72,15 @@ class PairNet(PooledNet):
 
     def forward(self, jets: Surrounded) -> Tensor:
         x = self.embedded(jets)
-        pairs, absent = _pairs(jets).to(x.dtype), torch.where(jets.mask, 0, _NEVER)[:, None, None].to(x.dtype)
+        pairs = _pairs(jets).to(x.dtype)
         for block in self.blocks:
-            x = block(x, pairs, absent)
+            x = block(x, pairs, jets.mask)
         return self.logits(x, jets)
 
 
 class PairwiseTagger(Tagger):
     kind = "pairwise"
-    static_shapes = True
+    static_shapes = thread_safe = True
     Settings = PairwiseSettings
     settings: PairwiseSettings
     presets: ClassVar = {

@@ -2,15 +2,14 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu
 
-from jetsurf.nets.kernels import Linear
+from jetsurf.nets.kernels import GELU, Linear, gelu
 from jetsurf.nets.neighbours import EdgeInput, nearest
 from jetsurf.nets.transformer import Block
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Module:
-    return nn.Sequential(Linear(inputs, hidden), nn.GELU(), Linear(hidden, outputs))
+    return nn.Sequential(Linear(inputs, hidden), GELU(), Linear(hidden, outputs))
 
 
 class EdgeBlock(nn.Module):

@@ -24,7 +24,7 @@ class QuickTaggerSettings(ModelSettings):
 
 class QuickTagger(Tagger):
     kind = "tagger"
-    static_shapes = True
+    static_shapes = thread_safe = True
     Settings = QuickTaggerSettings
     settings: QuickTaggerSettings
     presets: ClassVar = {

@@ -36,11 +36,11 @@ def bound(study: Limit) -> Conclusion:
     def early(found: CrossFit) -> str:
         lower = format_bound(found.bound(study.point.efficiency)[1])
         best = f"the best possible {study.point}{of_pair}"
-        return f"The taggers alone show that {best} is at least {lower}, at 95% confidence."
+        return f"The first taggers show that {best} is at least {lower}, at 95% confidence. Quote the final bound."
 
     if study.settings.seeds:
-        study.stages.graph.announce(measures.cross_fit(study, False).map(early, "bound" + of_pair))
-    scores, first = measures.cross_fit(study, True), models.folds(study)[1].test
+        study.stages.graph.announce(measures.first_taggers(study).map(early, "first bound" + of_pair))
+    scores, first = measures.cross_fit(study), models.folds(study)[1].test
     densities = {measures.RATIO: models.refined(study, 1).model} if study.settings.seeds else {}
     log_probs, pair = {name: measures.scored(study, x, first) for name, x in densities.items()}, study.stages.pair
 
@@ -82,7 +82,7 @@ def optimum(study: Limit) -> Conclusion:
 @shared
 def answer(study: Limit) -> Lazy[Answer]:
     settings = study.settings
-    scores = measures.cross_fit(study, True)
+    scores = measures.cross_fit(study)
     estimate = measures.extrapolation(study) if settings.estimates else None
     ratios = [models.refined_pair(study, fold).ratio_checks for fold in settings.seeded_folds if estimate]
     two_sample = measures.two_sample_check(study, study.stages.pair) if "tests" in settings.chosen_parts else None
@@ -100,7 +100,7 @@ def answer_above_fewer(study: Limit, own: Limit) -> Lazy[Answer]:
     """That of `own`, held against the scores with fewer features in the `study`'s scan."""
     found, columns = answer(own), set(own.settings.feature_columns)
     others = {name: x for name, x in studies_by_set(study).items() if set(x.settings.feature_columns) < columns}
-    fewer = {name: measures.cross_fit(other, True) for name, other in others.items()}
+    fewer = {name: measures.cross_fit(other) for name, other in others.items()}
 
     def combine() -> Answer:
         plain = found.value

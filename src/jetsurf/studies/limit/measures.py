@@ -58,12 +58,22 @@ def _masses(study: Limit) -> list[Lazy[Pair]]:
     return [sample.map(lambda jets: jet_mass(jets, study.stages.pair)) for sample in samples]
 
 
+def first_taggers(study: Limit) -> Lazy[CrossFit]:
+    """Those of the first fold, which give a rough bound long before the rest is done."""
+    scores = _scores(study, models.taggers(study, 1), models.folds(study)[1].test)
+
+    def fit(found: Scores) -> CrossFit:
+        return CrossFit([found], {}, {}, masses=[_masses(study)[0].value] if study.settings.decorrelate else [])
+
+    return scores.map(fit)
+
+
 @shared
-def cross_fit(study: Limit, with_ratios: bool) -> Lazy[CrossFit]:
-    """The taggers of every fold and, `with_ratios`, the refined densities of those that have one."""
+def cross_fit(study: Limit) -> Lazy[CrossFit]:
+    """The taggers of every fold, and the refined densities of those that have one."""
     folds, test = models.folds(study), test_jets(study)
     scorers = {fold: dict(models.taggers(study, fold)) for fold in folds}
-    for fold in study.settings.seeded_folds if with_ratios else ():
+    for fold in study.settings.seeded_folds:
         scorers[fold][RATIO] = models.refined(study, fold).model
     held_out = [_scores(study, scorers[fold], split.test) for fold, split in folds.items()]
     on_test = [_scores(study, each, test) for each in scorers.values()] if test else []
@@ -82,7 +92,7 @@ def cross_fit(study: Limit, with_ratios: bool) -> Lazy[CrossFit]:
 @shared
 def extrapolation(study: Limit) -> Lazy[Extrapolation]:
     folds, seeded = models.folds(study), study.settings.seeded_folds
-    found = cross_fit(study, True)
+    found = cross_fit(study)
     own = [models.refined_pair(study, fold).scored for fold in seeded]
     fewer = [_scores(study, models.taggers(study, fold, SMALLER_SHARE), folds[fold].test) for fold in seeded]
 
