@@ -1,11 +1,15 @@
 """Each command from start to end, with its peak memory.
 
-    python benchmarks/commands.py JETS SCRATCH [--only once,growth,studies]
+    python benchmarks/commands.py JETS SCRATCH [--only once,growth,studies,limit]
 
 `growth` takes one jet and up to a million, to show that time grows in proportion and memory does not.
 """
 
+import os
+import sys
 import tempfile
+import threading
+import time
 from pathlib import Path
 
 from measuring import parser
@@ -13,8 +17,8 @@ from running import jetsurf, watch
 from speed import Bench
 
 
-def run(name, *command):
-    seconds, memory = watch(jetsurf(*command))
+def run(name, *command, log=None):
+    seconds, memory = watch(jetsurf(*command), log)
     print(f"{name:44} {seconds:8.2f} s {memory:6.2f} GB", flush=True)
 
 
@@ -53,8 +57,23 @@ def studies(bench, out):
     run("compare, 10,000 jets a side", "compare", *sides, "--out", out / "compare")
 
 
+def limit(bench, _):
+    """With its defaults. Its folder is kept, and must be deleted before another timing."""
+    if (out := bench.scratch / "limit").exists():
+        sys.exit(f"{out} exists, and a study would go on from its stages")
+    (reading, writing), started = os.pipe(), time.monotonic()
+
+    def print_with_times():
+        with os.fdopen(reading) as lines:
+            for line in lines:
+                print(f"{time.monotonic() - started:6.0f} s  {line}", end="", flush=True)
+
+    threading.Thread(target=print_with_times, daemon=True).start()
+    run("study limit", "study", "limit", "--data", bench.paths, "--out", out, log=writing)
+
+
 def main():
-    parts = {part.__name__: part for part in (once, growth, studies)}
+    parts = {part.__name__: part for part in (once, growth, studies, limit)}
     options = parser(__doc__, parts).parse_args()
     for name in options.only:
         with tempfile.TemporaryDirectory(dir=options.scratch) as out:

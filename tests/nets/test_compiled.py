@@ -72,6 +72,12 @@ def test_a_models_scores_are_those_of_float64(model, long_jets):
     np.testing.assert_allclose(model.score(long_jets[:100], "top", "qcd"), exact, atol=2e-4)
 
 
+@pytest.mark.parametrize("model", ["continuous"], indirect=True)
+def test_the_sampler_gathers_the_log_prob_of_float64(model):
+    sample, gathered = model.sample_with_log_prob(70, "top")
+    np.testing.assert_allclose(gathered, copy.deepcopy(model).double().log_prob(sample, "top"), atol=2e-3)
+
+
 def test_a_model_trains_under_bfloat16(model, long_jets):
     batch = model.encode(long_jets[:100].with_slots(50), None)
     with torch.autocast("cpu", torch.bfloat16):

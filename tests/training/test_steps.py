@@ -64,12 +64,20 @@ def test_a_loss_with_static_shapes_never_turns_to_the_host(kind, plain):
     assert bool(seen.found) != model.static_shapes, seen.found
 
 
+@pytest.mark.parametrize("kind", ["continuous", "tagger", "pairwise"])
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
+def test_a_loss_compiles_as_one_graph(kind):
+    model, _ = untrained(kind, jets := long_jets(8, cap=10))
+    batch = model.encode(jets, None)
+    torch.testing.assert_close(torch.compile(model.loss, fullgraph=True, backend="eager")(batch), model.loss(batch))
+
+
 @pytest.mark.parametrize("features", ["kin", "full"])
 def test_the_continuous_sampler_turns_to_the_host_once(features):
     model, _ = untrained("continuous", with_tracks(long_jets(8, cap=10)).with_features(features))
     uniform, label = torch.rand(3, 10, model.network.uniforms, dtype=torch.float64), torch.zeros(3, dtype=int)
     with torch.no_grad(), HostOperations() as seen:
-        model.network.sample(uniform, label, np.array([10, 4, 1]), with_log_prob=True)
+        model.network.sample(uniform, label, np.array([10, 4, 1]), cap=10, with_log_prob=True)
     assert seen.found == ["lift_fresh.default"]  # the counts go up
 
 

@@ -146,4 +146,4 @@ def log_sums(
     (jets, 4, positions): the x and y of the chosen points, and then those of the centres. The `limits` are the least
     variance and the highest log variance.
     """
-    return _LogSums.apply(queries, keys, tails, places, counts.numpy(), limits)
+    return _LogSums.apply(queries, keys, tails, places, counts.clamp_max(keys.shape[1]).numpy(), limits)

@@ -18,7 +18,7 @@ from jetsurf.models.continuous.feature_survey import check_species, survey_featu
 from jetsurf.models.continuous.history import History
 from jetsurf.models.continuous.next_constituent import NextConstituent
 from jetsurf.models.continuous.next_features import NextFeatures
-from jetsurf.models.density import Density, Drawn
+from jetsurf.models.density import BLOCK, Density, Drawn
 from jetsurf.models.model import Batch
 from jetsurf.models.multiplicities import Multiplicities
 from jetsurf.models.per_jet import in_batches
@@ -33,6 +33,7 @@ _SURVEYED_PAIRS = 2**22
 _SAMPLER_FLOATS_PER_SLOT = 50  # its random numbers, the jet and the kernels' keys
 _SAMPLER_FLOATS_PER_FEATURE = 12
 _LEAST_JETS_OF_A_THREAD = 1200  # with fewer, samplers mostly wait for Python's lock
+_CPU_SLOTS = 2500  # of a batch to score, which then stays near the processor's cache
 _SCORING_COST_OF_FEATURES = 2  # a factor, in memory
 
 
@@ -202,8 +203,10 @@ class Continuous(Density, Trainable):
         positions = math.ceil((going_on * (np.arange(self.cap) + CACHE_GROWTH))[:, ::CACHE_GROWTH].max())
         cache = 2 * self.settings.layers * self.settings.width * positions
         per_slot = _SAMPLER_FLOATS_PER_SLOT + _SAMPLER_FLOATS_PER_FEATURE * len(self.features)
-        return batch_size(self.device, cache + per_slot * self.cap, 2**27, copies=2)
+        size = batch_size(self.device, cache + per_slot * self.cap, 2**27, copies=2)
+        return size if self.device.type == "cuda" else min(size, BLOCK)
 
     def scoring_batch(self) -> int:
         floats = self.cap * max(self.settings.feedforward, self.settings.heads * self.cap)
-        return batch_size(self.device, floats * (_SCORING_COST_OF_FEATURES if self.features else 1))
+        size = batch_size(self.device, floats * (_SCORING_COST_OF_FEATURES if self.features else 1))
+        return size if self.device.type == "cuda" else min(size, math.ceil(_CPU_SLOTS / self.cap))

@@ -66,4 +66,4 @@ class QuickTagger(Tagger):
         return self.network(Surrounded.of(batch, self.settings.invariant))
 
     def scoring_batch(self) -> int:
-        return batch_size(self.device, self.cap * max(self.cap, self.settings.neighbours * self.settings.width), 2**21)
+        return batch_size(self.device, self.cap * max(self.cap, self.settings.neighbours * self.settings.width), 2**22)

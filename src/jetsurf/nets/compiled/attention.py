@@ -163,4 +163,4 @@ def attend_with_pairs(
     `qkv` is (jets, slots, 3, heads, width ≤ LANES), and `for_pairs` holds the a, (jets, slots, heads, features).
     `pairs` is (jets, slots, features, slots), and symmetric in its slots.
     """
-    return _Attention.apply(qkv, for_pairs, pairs, counts, causal)
+    return _Attention.apply(qkv, for_pairs, pairs, counts.clamp_max(qkv.shape[1]), causal)
