@@ -20,7 +20,7 @@ from jetsurf.models.trainable import Survey, Trainable
 PARTICLE_FEATURES = 7
 JET_FEATURES = 6
 _LOG_PT = 2  # its place among the particle features
-_SURVEYED_JETS, _SURVEYED_PAIRS = 20_000, 2**24
+_SURVEYED_JETS, _SURVEYED_PAIRS, _SURVEYED_AT_ONCE = 20_000, 2**24, 2048
 _LEAST_CHANCE = 0.003  # ε of the loss with negative event weights
 _STANDARDISED = ("particle", "jet")
 
@@ -91,10 +91,15 @@ class Tagger(Trainable):
         sample = survey.sample[
             : min(_SURVEYED_JETS, 1 + _SURVEYED_PAIRS // settings.cap**2) if names else _SURVEYED_JETS
         ]
-        features = _all_features({key: torch.from_numpy(x) for key, x in _stacked(sample, names).items()}, names)
+        particle, jet = [], []
+        for start in range(0, len(sample), _SURVEYED_AT_ONCE):
+            inputs = _stacked(sample[start : start + _SURVEYED_AT_ONCE], names)
+            features = _all_features({key: torch.from_numpy(x) for key, x in inputs.items()}, names)
+            particle.append(features["particle"][features["mask"]].numpy())
+            jet.append(features["jet"].numpy())
         return {
-            "particle_spread": _spread(features["particle"].numpy()[sample.mask]),
-            "jet_spread": _spread(features["jet"].numpy()),
+            "particle_spread": _spread(np.concatenate(particle)),
+            "jet_spread": _spread(np.concatenate(jet)),
             "class_counts": survey.multiplicities.sum(axis=1).tolist(),
         }
 

@@ -20,6 +20,7 @@ from typing import Any, Literal
 
 from jetsurf.base import cautions, progress
 from jetsurf.base.errors import JetsurfError
+from jetsurf.base.heap import release_freed_memory
 
 _PR_SET_PDEATHSIG = 1  # from linux/prctl.h
 _SECONDS_TO_SAVE = 100  # less than the two minutes that slurm/study.sh leaves
@@ -172,6 +173,7 @@ def _serve(connection: Connection, parent: int, perform: Perform) -> None:
                 outcome = "failed", _fit_to_send(error)
             sys.stdout.flush()  # what a user's code has printed
             send(*outcome)
+            release_freed_memory()
 
 
 @contextmanager

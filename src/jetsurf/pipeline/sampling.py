@@ -10,6 +10,7 @@ import numpy as np
 
 from jetsurf.base import files, maxima
 from jetsurf.base.errors import JetsurfError
+from jetsurf.base.heap import release_freed_memory
 from jetsurf.base.progress import progress
 from jetsurf.base.settings import whole_number
 from jetsurf.io.reading import stream
@@ -21,6 +22,8 @@ from jetsurf.models.density import BLOCK, Density, Sampled
 from jetsurf.models.model import Model
 from jetsurf.pipeline.holding import bytes_of
 from jetsurf.pipeline.shards import Shards, Worker
+
+_BLOCKS_PER_RELEASE = 8  # of freed memory, which the next block must page in again
 
 
 def sample_to_file(
@@ -67,6 +70,8 @@ def sample_to_file(
             for done, (shard, (jets, _)) in enumerate(both, 1):
                 shards.add(shard, jets, bytes_of(jets))
                 update(done)
+                if not done % _BLOCKS_PER_RELEASE:
+                    release_freed_memory()
 
     def stored(label: int) -> Iterator[Jets]:
         return (shards[shard] for shard in range(label * blocks, (label + 1) * blocks))

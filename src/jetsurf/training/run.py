@@ -12,6 +12,7 @@ import torch
 from jetsurf.base import files
 from jetsurf.base.cautions import warn
 from jetsurf.base.errors import JetsurfError
+from jetsurf.base.heap import release_freed_memory
 from jetsurf.base.seeds import derive_seed
 from jetsurf.base.settings import whole_number
 from jetsurf.base.version import __version__
@@ -82,6 +83,7 @@ def train_recipe(
         if not processes.on_rank_zero(lambda: _claim(out, call)):
             try:
                 examples = given.split(out / "spool", recipe, seed, processes)
+                release_freed_memory()
                 if (batch := examples.batches.size) < processes.size:
                     raise JetsurfError(f"a batch of {batch} jets is too small for {processes.size} processes")
                 with (
