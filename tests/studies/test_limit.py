@@ -1,4 +1,7 @@
+import io
 import json
+import re
+from contextlib import redirect_stderr
 
 import numpy as np
 import pytest
@@ -35,9 +38,21 @@ def run(out, **more):
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory):
+def log():
+    return io.StringIO()
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, log):
     out = tmp_path_factory.mktemp("limit")
-    return out, run(out)
+    with redirect_stderr(log):
+        return out, run(out)
+
+
+def test_a_first_bound_comes_before_the_study_ends(finished, log):
+    found, truth = re.search(r"best possible R70 is at least ([\d.]+)", log.getvalue()), true_rejection(0.7)
+    assert 0.7 * truth < float(found[1]) < truth
+    assert "(stage " in log.getvalue()[found.end() :]
 
 
 def test_the_interval_holds_the_truth_and_is_supported_where_enough_jets_pass(finished):

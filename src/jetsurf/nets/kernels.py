@@ -14,6 +14,7 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cp
 _ONEDNN_DTYPES = (torch.float32, torch.bfloat16) if has_fast_bfloat16(torch.device("cpu")) else (torch.float32,)
 _LEAST_ONEDNN_PRODUCTS = 2**22
 _ROW_BITS, _MOST_PADDED_FLOATS = 4, 2**21  # a larger copy costs more than compiling
+_CACHED_GAIN = 6  # of the compiled loop over PyTorch's attention, which makes a call for each jet and head
 # Not cuDNN's, which makes a plan for every new shape.
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -87,7 +88,7 @@ def attend_cached(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None
     """`attend` for one query, where each position's keys lie together in memory."""
     if not query.is_cpu:
         return attend_heads_as_queries(query, key, value, bias)
-    if compiled.pays(key):
+    if compiled.pays(key, _CACHED_GAIN):
         from jetsurf.nets.compiled import cached_attention
 
         return cached_attention.attend_cached(query, key, value, bias)

@@ -10,15 +10,15 @@ from torch import Tensor
 
 LANES = 16  # numbers that one instruction works on
 _LEAST_NUMBERS = 2**14
-_MOST_THREADS = 2  # the loops use one, so PyTorch would overtake them with more
+_USUAL_GAIN = 2  # over PyTorch on one thread
 
 
-def pays(x: Tensor) -> bool:
-    """Whether to take the compiled loop for work on `x`."""
+def pays(x: Tensor, gain: int = _USUAL_GAIN) -> bool:
+    """Whether to take a loop for work on `x`. It uses one thread, so PyTorch overtakes it with more than its `gain`."""
     is_traced = torch.compiler.is_compiling() or torch.jit.is_tracing() or torch._C._are_functorch_transforms_active()
     if is_traced or not x.is_cpu or x.dtype == torch.float64:  # a trace would take the loop's result for a constant
         return False
-    return x.numel() >= _LEAST_NUMBERS and torch.get_num_threads() <= _MOST_THREADS
+    return x.numel() >= _LEAST_NUMBERS and torch.get_num_threads() <= gain
 
 
 def as_rows(x: Tensor) -> np.ndarray:
