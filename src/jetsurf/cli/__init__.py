@@ -11,7 +11,7 @@ from jetsurf.base.cautions import JetsurfWarning
 from jetsurf.base.errors import JetsurfError
 from jetsurf.base.version import __version__
 from jetsurf.cli import curves, data, models, studies
-from jetsurf.cli.allocator import keep_freed_memory
+from jetsurf.cli.allocator import keep_fewer_kernels, keep_freed_memory
 from jetsurf.cli.study_options import StudyCommand
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -52,6 +52,7 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     keep_freed_memory()
+    keep_fewer_kernels()
     for output in (sys.stdout, sys.stderr):  # redirected on Windows, they would have no Δ, η or φ
         output.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # As an exception, SIGTERM lets unfinished files be removed.

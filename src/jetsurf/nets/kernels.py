@@ -10,7 +10,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from jetsurf.nets import compiled
 from jetsurf.nets.hardware import has_fast_bfloat16
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 _ONEDNN_DTYPES = (torch.float32, torch.bfloat16) if has_fast_bfloat16(torch.device("cpu")) else (torch.float32,)
 _LEAST_ONEDNN_PRODUCTS = 2**22
 _ROW_BITS, _MOST_PADDED_FLOATS = 4, 2**21  # a larger copy costs more than compiling
@@ -20,7 +20,7 @@ _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = False) -> Tensor:
-    """`x @ weight.T + bias`. Without gradients on x86 it goes to oneDNN: on AMD that is twice as fast as MKL."""
+    """`x @ weight.T + bias`. Without gradients it goes to oneDNN, which unlike MKL uses AVX-512 on AMD too."""
     if (
         _HAS_ONEDNN
         and x.is_cpu
