@@ -145,7 +145,8 @@ class CentredKernels:
         (logits, log_variance), dtype = products.unbind(2), self.centres.dtype
         causal = (logits + torch.where(self.view.future, _NEVER, 0).to(logits.dtype)[:, None]).to(dtype)
         variance = self.resolution**2 + log_variance.clamp_max(CentredHead.HIGHEST_LOG_VARIANCE).to(dtype).exp()
-        return Students(causal, *self.centres[:, :, None, None].unbind(1), variance, self.tails[:, None])
+        x, y = self.centres[:, :, None, None].unbind(1)
+        return Students(causal, x, y, variance, self.tails[:, None])
 
     def log_sums(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         """ln Σ exp(logit) × density, and ln Σ exp(logit)."""
