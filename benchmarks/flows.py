@@ -63,6 +63,7 @@ def bare_stack_jacobians(settings, steps):
     widths = [3, *[width] * (1 + 2 * settings.layers), 3]
     stack = torch.nn.Sequential(*(torch.nn.Linear(*pair, bias=False) for pair in pairwise(widths)))
     jacobian = torch.func.jacrev(stack.to(DEVICE).requires_grad_(False))
+    jacobian(x)  # the first call imports for seconds
     return lambda count: [jacobian(x) for _ in range(count * steps)]
 
 
