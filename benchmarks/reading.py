@@ -50,4 +50,5 @@ def rows(bench, size):
 
     works = {"weaver": partial(theirs, _pad), "ak.pad_none": partial(theirs, with_awkward)}
     works["ours"] = lambda _: jetsurf.read(path, features="kin")
+    works["weaver"](count)  # numba compiles in the first call
     compare(f"reading ROOT, {size}", [Contender(name, "float32", work, count) for name, work in works.items()])
