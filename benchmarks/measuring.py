@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import ctypes
 import gc
 import math
 import time
@@ -16,6 +15,7 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from jetsurf.base.heap import release_freed_memory
 from jetsurf.cli.allocator import keep_freed_memory
 from jetsurf.nets import kernels
 from jetsurf.nets.hardware import choose_device, has_fast_bfloat16
@@ -64,7 +64,7 @@ def _watch_memory():
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
         return lambda: torch.cuda.max_memory_allocated() - before
-    ctypes.CDLL(None).malloc_trim(0)
+    release_freed_memory()
     Path("/proc/self/clear_refs").write_text("5")
     before = _status("VmRSS")
     return lambda: _status("VmHWM") - before

@@ -171,9 +171,8 @@ class Continuous(Density, Trainable):
         """One for each thread, with about as many constituents each. That of the short jets takes few positions."""
         count = self.batches_at_once(min(torch.get_num_threads(), 1 + len(order) // _LEAST_JETS_OF_A_THREAD))
         sums = falling_counts.cumsum()
-        return [
-            rows for rows in np.split(order, sums.searchsorted(sums[-1] * np.arange(1, count) / count)) if len(rows)
-        ]
+        cuts = sums.searchsorted(sums[-1] * np.arange(1, count) / count)
+        return [rows for rows in np.split(order, cuts) if len(rows)]
 
     def _mixed_with_images(self, jets: Jets, label: int, gathered: np.ndarray) -> np.ndarray:
         """ln p, given the network's sums for the first of the mirror images."""

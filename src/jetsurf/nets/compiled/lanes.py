@@ -122,11 +122,6 @@ def total(_: Any, x: Any) -> Any:
 
 
 @intrinsic
-def sqrt(_: Any, x: Any) -> Any:
-    return _instruction(lambda builder, x: _call(builder, f"llvm.sqrt.v{LANES}f32", _FLOATS, x), x)
-
-
-@intrinsic
 def _rounded(_: Any, x: Any) -> Any:
     return _instruction(lambda builder, x: _call(builder, f"llvm.rint.v{LANES}f32", _FLOATS, x), x)
 
