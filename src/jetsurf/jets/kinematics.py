@@ -26,9 +26,15 @@ def polar(px: np.ndarray, py: np.ndarray, pz: np.ndarray) -> tuple[np.ndarray, n
     return pt, np.arcsinh(pz / np.where(pt > 0, pt, 1)), np.arctan2(py, px)
 
 
+def _sums(pt: np.ndarray, angle: np.ndarray, *functions: np.ufunc) -> list[np.ndarray]:
+    """Σ pT f(angle) for each function, in float64. Most slots are padding, and are skipped."""
+    real, angle = pt != 0, angle.astype(np.float64)
+    return [(pt * f(angle, where=real, out=np.zeros(pt.shape))).sum(axis=1) for f in functions]
+
+
 def total_momentum(pt: np.ndarray, eta: np.ndarray, phi: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each jet's (px, py, pz, E), in float64."""
-    return tuple(part.sum(axis=1) for part in cartesian(*(x.astype(np.float64) for x in (pt, eta, phi))))
+    return *_sums(pt, phi, np.cos, np.sin), *_sums(pt, eta, np.sinh, np.cosh)
 
 
 def mass(pt: np.ndarray, eta: np.ndarray, phi: np.ndarray) -> np.ndarray:
@@ -37,4 +43,4 @@ def mass(pt: np.ndarray, eta: np.ndarray, phi: np.ndarray) -> np.ndarray:
 
 
 def transverse_momentum(pt: np.ndarray, eta: np.ndarray, phi: np.ndarray) -> np.ndarray:
-    return np.hypot(*total_momentum(pt, eta, phi)[:2])
+    return np.hypot(*_sums(pt, phi, np.cos, np.sin))
