@@ -168,8 +168,11 @@ class Continuous(Density, Trainable):
         return tuple(points[:, k] * (1 if axis is None else signs[:, [axis]]) for k, axis in enumerate(axes)), log_prob
 
     def _parts(self, order: np.ndarray, falling_counts: np.ndarray) -> list[np.ndarray]:
-        """One for each thread, with about as many constituents each. That of the short jets takes few positions."""
-        count = self.batches_at_once(min(torch.get_num_threads(), 1 + len(order) // _LEAST_JETS_OF_A_THREAD))
+        """One for each thread, with about as many constituents each. That of the short jets takes few positions.
+
+        A single thread takes two in turn, which costs no time and halves the cache.
+        """
+        count = self.batches_at_once(min(max(2, torch.get_num_threads()), 1 + len(order) // _LEAST_JETS_OF_A_THREAD))
         sums = falling_counts.cumsum()
         cuts = sums.searchsorted(sums[-1] * np.arange(1, count) / count)
         return [rows for rows in np.split(order, cuts) if len(rows)]
