@@ -100,6 +100,14 @@ def assert_same_weights(first, second):
     torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
 
 
+def long_jets(count, seed=0, cap=128):
+    """With about the multiplicities of top and QCD jets."""
+    rng = np.random.default_rng(seed)
+    filled = np.arange(cap) <= rng.gamma(7, 6.5, (count, 1))
+    columns = rng.lognormal(1, 1, (count, cap)) * filled, *rng.normal(0, 0.2, (2, count, cap))
+    return Jets(*columns, np.arange(count) % 2, ("qcd", "top"), cap, unit="GeV").with_slots(cap)
+
+
 def randomise(module, spread=0.4, seed=0):
     """Weights far from their start, at which many layers do nothing."""
     generator = torch.Generator().manual_seed(seed)

@@ -5,10 +5,9 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import TINY, randomise, with_tracks
+from support import TINY, long_jets, randomise, with_tracks
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from jetsurf import Jets
 from jetsurf.models.registry import model_type
 from jetsurf.models.trainable import Survey
 from jetsurf.training.optimizers import _orthogonalise_together
@@ -35,14 +34,6 @@ class HostOperations(TorchDispatchMode):
         if masks or any(part in name for part in _HOST_OPERATIONS):
             self.found.append(name)
         return operation(*arguments, **options or {})
-
-
-def long_jets(count, seed=0, cap=128):
-    """With about the multiplicities of top and QCD jets."""
-    rng = np.random.default_rng(seed)
-    filled = np.arange(cap) <= rng.gamma(7, 6.5, (count, 1))
-    columns = rng.lognormal(1, 1, (count, cap)) * filled, *rng.normal(0, 0.2, (2, count, cap))
-    return Jets(*columns, np.arange(count) % 2, ("qcd", "top"), cap, unit="GeV").with_slots(cap)
 
 
 def untrained(kind, jets):

@@ -143,8 +143,16 @@ class Tagger(Trainable):
         return self.inputs(jets) | {"label": self.tensor(jets.label.astype(np.int64))} | signs
 
     @classmethod
-    def takes_negative_weights(cls) -> bool:
+    def has_usual_loss(cls) -> bool:
         return cls.encode is Tagger.encode and cls.loss is Tagger.loss
+
+    @classmethod
+    def takes_negative_weights(cls) -> bool:
+        return cls.has_usual_loss()
+
+    def doubt(self, batch: Batch) -> Tensor:
+        """1 - p(its class), for each jet."""
+        return 1 - self._logits_of(batch).double().softmax(dim=1).gather(1, batch["label"][:, None])[:, 0]
 
     def loss(self, batch: Batch) -> Tensor:
         """The cross entropy, which has no minimum if some event weights are negative. Each jet then has ± this:
@@ -155,7 +163,8 @@ class Tagger(Trainable):
         """
         logits = self._logits_of(batch)
         if "sign" not in batch:
-            return torch.nn.functional.cross_entropy(logits, batch["label"], reduction="sum")
+            losses = torch.nn.functional.cross_entropy(logits, batch["label"], reduction="none")
+            return (losses * batch.get("counts_as", 1)).sum()
         is_class = batch["label"][:, None] == torch.arange(len(self.classes), device=logits.device)
         log_chance = (logits.to(batch["sign"].dtype).softmax(dim=1) + _LEAST_CHANCE).log()
         return -(batch["sign"][:, None] * (is_class + _LEAST_CHANCE) * log_chance).sum()

@@ -20,6 +20,7 @@ from jetsurf.models.trainable import Trainable
 from jetsurf.nets.hardware import to_host
 from jetsurf.training import curves
 from jetsurf.training.averaging import Average
+from jetsurf.training.dealing import DealtBatches
 from jetsurf.training.examples import Examples
 from jetsurf.training.inputs import TrainingSet
 from jetsurf.training.processes import Processes
@@ -46,6 +47,7 @@ class Position:
     step: int = 0
     seconds: float = 0
     rate_scale: float = 1
+    last_loss: float | None = None  # decides whether the next batch is screened
     stale: int = 0  # validations since any part improved
     best_loss: dict[str, float] = field(default_factory=dict)
     best_step: dict[str, int] = field(default_factory=dict)
@@ -68,6 +70,8 @@ class Trainer:
     def __post_init__(self) -> None:
         settings, self.batches = self.settings, self.examples.batches
         self.steps, self.on_gpu = Steps(self.model, settings, self.processes), self.model.device.type == "cuda"
+        deals = getattr(self.model, "trims_padding", False) and not self.on_gpu  # a GPU needs few shapes
+        self.dealt = DealtBatches(self.batches) if deals else self.batches
         self.checkpoint = self.folder / storage.CHECKPOINT
         self.best: dict[str, torch.Tensor] = {}
         self.average = Average(self.model, settings.average)
@@ -82,11 +86,11 @@ class Trainer:
 
     def take_step(self, step: int) -> torch.Tensor:
         """Update the weights with one batch, and return this process's share of its loss."""
-        examples, rng = self.batches[step], generator(self.seed, "step", step)
+        examples, rng = self.dealt[step], generator(self.seed, "step", step)
         if self.examples.reflect:
             examples = self.examples.reflect(examples, rng)
         _seed_dropout(self.steps.device, derive_seed(self.seed, "dropout", step, self.processes.rank))
-        return self.steps.take(examples, rng, self._rate())
+        return self.steps.take(examples, rng, self._rate(), self.position.last_loss)
 
     def run(self) -> None:
         """Train until the budget is spent or validation stalls, and leave the best weights in the model."""
@@ -126,6 +130,7 @@ class Trainer:
             )
             for step, loss in enumerate(losses, first):
                 self._check(loss, step)
+                position.last_loss = loss
             steady = STEADY_SHARE[self.settings.schedule]
             if position.total is None and minutes and position.seconds >= steady * 60 * minutes:
                 position.total = position.step * round(1 / steady)

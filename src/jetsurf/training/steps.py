@@ -9,8 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from jetsurf.models.model import Batch
+from jetsurf.models.tagger import Tagger
 from jetsurf.models.trainable import Trainable
 from jetsurf.nets.hardware import has_fast_bfloat16
+from jetsurf.training import screening
 from jetsurf.training.optimizers import Optimizers
 from jetsurf.training.pieces import pieces
 from jetsurf.training.processes import Processes
@@ -22,7 +24,7 @@ _CAPTURE = True
 class Steps:
     def __init__(self, model: Trainable, settings: TrainingSettings, processes: Processes) -> None:
         self.model, self.clip, self.processes, self.device = model, settings.clip, processes, model.device
-        precision = settings.precision
+        precision, self.on_cpu = settings.precision, self.device.type == "cpu"
         self.mixed = precision == "bfloat16" or (precision == "auto" and has_fast_bfloat16(self.device))
         self.optimizers, self.parameters = Optimizers(model, settings), list(model.parameters())
         self.replica: nn.Module = model
@@ -34,21 +36,28 @@ class Steps:
 
     def encode(self, examples: Any, rng: np.random.Generator) -> list[Batch]:
         """Pieces whose losses add up to that of the examples."""
-        parts = pieces(examples, self.device.type == "cuda") if self.trims else [examples]
+        parts = pieces(examples, not self.on_cpu) if self.trims else [examples]
         return [self.model.encode(part, rng) for part in parts]
 
-    def take(self, examples: Any, rng: np.random.Generator, rate: float) -> Tensor:
+    def take(self, examples: Any, rng: np.random.Generator, rate: float, last_loss: float | None = None) -> Tensor:
         """This process's share of the batch's mean loss, or NaN if its gradient is not finite. It waits for no GPU."""
-        own = slice(self.processes.rank, None, self.processes.size)
-        batches = [{name: values[own] for name, values in batch.items()} for batch in self.encode(examples, rng)]
+        model, own = self.model, slice(self.processes.rank, None, self.processes.size)
+        if self.trims and self.on_cpu and isinstance(model, Tagger) and screening.pays(model, examples, last_loss):
+            with self._rounding():
+                batches = screening.screened(model, examples, rng)
+        else:
+            batches = [{name: values[own] for name, values in batch.items()} for batch in self.encode(examples, rng)]
         self.optimizers.rate.fill_(rate)
         update = partial(self._update, count=len(examples))
         return self.graphs.run(update, batches) if self.graphs else update(batches)
 
+    def _rounding(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed)
+
     def _update(self, batches: list[Batch], count: int) -> Tensor:
         total = torch.zeros((), device=self.device)
         for batch in batches:
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed):
+            with self._rounding():
                 loss = self.replica(batch) / count
             (loss * self.processes.size).backward()  # DistributedDataParallel averages over processes
             total += loss.detach()
