@@ -14,12 +14,13 @@ import sys
 import time
 import warnings
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 ROOT = Path(__file__).parents[1]
-HELD_OUT, TURNS = 24_000, 3
+HELD_OUT, TURNS, CAPS = 24_000, 3, (40, 128)
 WORK = {"ratio": ("continuous", 600), "sampling": ("continuous", 4096), "scoring": ("tagger", 16_000)}
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**29)}  # as the command sets it
 
@@ -68,7 +69,7 @@ def version(source, paths):
 def rates(earlier, today, scratch, _):
     print(f"{'work':28} {'cap':>4} {'earlier, jets/s':>16} {'today':>8} {'ratio':>6}")
     for work, (kind, count) in WORK.items():
-        for cap in (40, 128):
+        for cap in CAPS:
             folder = scratch / f"brief-{kind}-{cap}"
             earlier("train", kind, folder, {"cap": cap, "steps": 10, "validation_jets": 64})
             turns = [[ask("seconds", work, folder, count) for ask in (earlier, today)] for _ in range(TURNS)]
@@ -77,11 +78,12 @@ def rates(earlier, today, scratch, _):
 
 
 def quality(earlier, today, scratch, minutes):
-    for kind, measure in (("continuous", "mean ln p"), ("tagger", "AUC")):
+    for (kind, measure), cap in product({"continuous": "mean ln p", "tagger": "AUC"}.items(), CAPS):
         for name, ask, budget in (("earlier", earlier, minutes), ("today", today, minutes / 2)):
-            folder = scratch / f"{name}-{kind}-{budget:g}"
-            seconds = ask("train", kind, folder, {"minutes": budget})
-            print(f"{kind}, {name}: {measure} {today('judge', kind, folder):.4f} after {seconds:.0f} s", flush=True)
+            folder = scratch / f"{name}-{kind}-{cap}-{budget:g}"
+            seconds = ask("train", kind, folder, {"cap": cap, "minutes": budget})
+            found = today("judge", kind, folder)
+            print(f"{kind}, cap {cap}, {name}: {measure} {found:.4f} after {seconds:.0f} s", flush=True)
 
 
 def main():
