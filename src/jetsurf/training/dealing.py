@@ -5,6 +5,7 @@ import numpy as np
 from jetsurf.base.seeds import generator
 from jetsurf.jets import Jets, concatenate
 from jetsurf.training.batches import Batches
+from jetsurf.training.pieces import pieces
 
 _STEPS = 8  # fewer than the optimisers' momentum remembers
 
@@ -25,7 +26,10 @@ class DealtBatches:
         position = step % self.batches.per_epoch
         first = step - position % _STEPS
         steps = range(first, min(first + _STEPS, step - position + self.batches.per_epoch))
-        jets = concatenate([self.batches[each] for each in steps])
+        plain = {each: self.batches[each] for each in steps}
+        if len(pieces(plain[first], on_gpu=False)) == 1:  # there is too little padding to be worth saving
+            return plain
+        jets = concatenate(list(plain.values()))
         order, half = np.argsort(jets.multiplicity, kind="stable"), self.batches.size // 2
         shorter, longer = (x.reshape(len(steps), -1) for x in np.split(order, [half * len(steps)]))
         rows = generator(self.batches.seed, "deal", first).permutation(np.hstack([shorter, longer[::-1]]))
