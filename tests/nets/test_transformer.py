@@ -28,6 +28,7 @@ def test_attention_of_one_query_matches_the_fused_kernel(route, biased):
 
 def test_fast_kernels_match_plain_ones(monkeypatch):
     monkeypatch.setattr("jetsurf.nets.kernels._HAS_ONEDNN", torch.backends.cpu.get_cpu_capability().startswith("AVX"))
+    monkeypatch.setattr("jetsurf.nets.kernels._LEAST_ONEDNN_PRODUCTS", 0)
     generator = torch.Generator().manual_seed(0)
     x, weight, bias = (torch.randn(*shape, generator=generator) for shape in ((4, 50, 9, 64), (64, 80), (80,)))
     with torch.no_grad():

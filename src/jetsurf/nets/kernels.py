@@ -12,7 +12,8 @@ from jetsurf.nets.hardware import has_fast_bfloat16
 
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 _ONEDNN_DTYPES = (torch.float32, torch.bfloat16) if has_fast_bfloat16(torch.device("cpu")) else (torch.float32,)
-_LEAST_ONEDNN_PRODUCTS = 2**22
+# oneDNN compiles for each shape. On Intel it is hardly faster than MKL, so only a large product repays that.
+_LEAST_ONEDNN_PRODUCTS = 2**28 if "Intel" in str(torch.cpu.get_capabilities().get("cpu_name")) else 2**22
 _ROW_BITS, _MOST_PADDED_FLOATS = 4, 2**21  # a larger copy costs more than compiling
 _CACHED_GAIN = 6  # of the compiled loop over PyTorch's attention, which makes a call for each jet and head
 # Not cuDNN's, which makes a plan for every new shape.
