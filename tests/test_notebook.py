@@ -13,6 +13,7 @@ from made_up_results import coverage_results, limit_results, true_rejection
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from support import STORED, assert_same_jets, toy_jets
+from unrendered import unrendered
 
 import jetsurf
 from jetsurf import Jets, JetsurfError, StudyResult
@@ -111,6 +112,7 @@ def test_coverage_counts_its_runs(ax):
         result.plot(ax)
 
 
+@unrendered()
 def test_a_comparison_has_its_distances_and_histograms(ax, tmp_path):
     jetsurf.compare(toy_jets(400)["top"], toy_jets(200, seed=1)["top"], out=tmp_path, classifier=False)
     result, stored = jetsurf.load(tmp_path), json.loads((tmp_path / "results.json").read_text())

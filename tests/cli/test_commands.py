@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 from support import TINY, TINY_STUDY, finish, flags, start, tiny
+from unrendered import unrendered
 
 import jetsurf
 
@@ -43,6 +44,7 @@ def test_inspect_and_convert(command, tmp_path):
     assert "OmniLearned, HDF5" in command("inspect", tmp_path / "out.h5")
 
 
+@unrendered()
 def test_the_demo_uses_its_bundled_jets_and_says_that_it_is_a_miniature(command, tmp_path):
     printed = command("demo", "--study", "surf", "--out", tmp_path, *flags(TINY_STUDY))
     assert "miniature" in printed
@@ -50,6 +52,7 @@ def test_the_demo_uses_its_bundled_jets_and_says_that_it_is_a_miniature(command,
     assert json.loads((tmp_path / "results.json").read_text())["data"]["jets"] == {"top": 12_000, "qcd": 12_000}
 
 
+@unrendered()
 def test_the_demo_is_the_limit_study_unless_surf_is_asked_for(tmp_path):
     taggers = {"tagger": tiny("tagger", 10), "second_tagger": tiny("pairwise", 10)}
     result = jetsurf.demo(tmp_path, seeds=0, cap=4, **taggers)

@@ -9,6 +9,7 @@ import torch
 import uproot
 from given import TRAIN, context_of, reader_inputs, run_reader, run_stages
 from support import SHARED, TINY, flags, needs_shared, tiny, toy_jets, with_tracks
+from unrendered import unrendered
 
 import jetsurf
 from jetsurf import Jets, JetsurfError, JetsurfWarning
@@ -267,6 +268,7 @@ def test_the_files_of_jetsurf_score_are_matched_by_id(command, model_folder, tra
     assert found.may_see_more == []
 
 
+@unrendered()
 def test_from_files_to_a_share_of_the_limit_and_a_tagger_added_later(command, folder, jet_file, tmp_path):
     np.save(tmp_path / "scores.npy", BOTH)
     settings = {"cap": 6, "seeds": 0, "folds": 2, "labels": {"top": "Top quark"}}

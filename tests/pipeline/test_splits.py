@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from support import TINY, tiny, toy_jets
+from unrendered import unrendered
 
 import jetsurf
 from jetsurf import Jets
@@ -128,6 +129,7 @@ def test_copies_are_found_in_bounded_memory_and_plain_jets_have_none(monkeypatch
     assert copies.find_copies([toy_jets(40_000)]).turned == 0
 
 
+@unrendered()
 def test_halves_of_one_sample_with_their_mirror_images_cannot_be_told_apart(tmp_path):
     jets = base(500)["qcd"]
     jets = AUGMENTED["mirrors"](Jets(*jets.columns, np.arange(len(jets)) % 2, ("qcd", "top")))
@@ -137,6 +139,7 @@ def test_halves_of_one_sample_with_their_mirror_images_cannot_be_told_apart(tmp_
 
 
 @pytest.mark.parametrize("order", [1, -1])
+@unrendered()
 def test_a_background_that_also_holds_the_signals_jets(tmp_path, order):
     """Half of the background is the signal, so R50 is at most 4."""
     jets = base(4000)

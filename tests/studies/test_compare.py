@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 from support import TINY, flags, toy_jets
+from unrendered import unrendered
 
 import jetsurf
 from jetsurf import Jets, JetsurfError
@@ -27,6 +28,7 @@ def test_a_faithful_class_passes_and_a_stretched_one_is_caught(command, jet_file
     assert (tmp_path / "out" / "weights-2.pdf").exists()
 
 
+@unrendered()
 def test_unlabelled_jets_a_repeated_seed_and_refusals(jets, tmp_path):
     real, generated = jets["top"], Jets(*jets["qcd"][:150].leading(1).columns)
     first, second = (jetsurf.compare(real, generated, out=tmp_path / name, classifier=False) for name in "ab")

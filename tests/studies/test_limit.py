@@ -8,6 +8,7 @@ import pytest
 from own_densities import Formula
 from scipy.special import expit
 from support import example, flags, tiny, toy_jets
+from unrendered import unrendered
 
 import jetsurf
 from jetsurf import JetsurfError
@@ -69,6 +70,7 @@ def test_the_interval_holds_the_truth_and_is_supported_where_enough_jets_pass(fi
     assert "Verdict: supported" in (out / "report.html").read_text(encoding="utf-8")
 
 
+@unrendered()
 def test_a_classifier_that_cannot_learn_supports_nothing(finished, tmp_path):
     results = run(tmp_path, reuse=finished[0], classifier=tiny("tagger", 1) | {"learning_rate": 1e-9})
     found = results["limit"]["0.7"]
@@ -104,6 +106,7 @@ def test_taggers_join_a_finished_study_without_any_training(finished, tmp_path, 
     assert (tmp_path / "passing-2.pdf").exists()
 
 
+@unrendered()
 def test_a_tagger_that_knows_more_than_the_jets_contradicts_the_estimate(finished, tmp_path):
     knowing = TRUTH.score(TEST, "top", "qcd") + np.random.default_rng(0).normal(4 * TEST.label - 2, 2)
     results = run(tmp_path, reuse=finished[0], taggers={"knowing": knowing})
@@ -114,6 +117,7 @@ def test_a_tagger_that_knows_more_than_the_jets_contradicts_the_estimate(finishe
     )
 
 
+@unrendered()
 def test_the_example_runs_a_study_of_its_generator(jets, tmp_path):
     results = example("own_generator").main(jets, tmp_path, cap=6, parts="bound", folds=2, seeds=1, **QUICK)
     assert (results["trust"]["verdict"], results["limit"]["0.5"]["value"]) == ("inconclusive", None)
@@ -134,6 +138,7 @@ def test_the_other_parts_and_the_scans(finished, tmp_path):
         assert sum(sums["tagger"]) == pytest.approx(1 / results["gap"]["curve"]["r70"]["value"])
 
 
+@unrendered()
 def test_coverage_holds_each_interval_against_its_truth(tmp_path):
     small = {"folds": 2, "seeds": 1, "test_jets": 1000, "surrogate": SURROGATE | {"steps": 100}, "parts": "optimum"}
     results = jetsurf.study("coverage", out=tmp_path, truths="prongs-10", jets=1000, **small | QUICK)
@@ -148,6 +153,7 @@ def test_coverage_holds_each_interval_against_its_truth(tmp_path):
         jetsurf.plan("coverage", truths="prongs-10,shower-10", jets=[100, 200, 300])
 
 
+@unrendered()
 def test_the_command_with_windows(command, jet_file, jets, tmp_path):
     models = {"surrogate": tiny("continuous"), "folds": 1} | QUICK
     settings = flags({"cap": 3, "seeds": 1, "test_jets": 300, "test_fraction": 0.3} | models)

@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 from support import STORED, TINY_STUDY, as_toml, finish, flags, start, toy_jets
+from unrendered import unrendered
 
 import jetsurf
 from jetsurf import Jets, JetsurfError
@@ -81,6 +82,7 @@ def test_a_rerun_redoes_just_what_changed(copy, finished, jet_file, monkeypatch,
     assert (copy / "earlier").exists() == bool(changes)
 
 
+@unrendered()
 def test_another_study_reuses_the_stages_that_it_shares(finished, jet_file, tmp_path, monkeypatch):
     kinds, run = [], Trainer.run
     monkeypatch.setattr(Trainer, "run", lambda trainer: kinds.append(trainer.model.kind) or run(trainer))
@@ -91,6 +93,7 @@ def test_another_study_reuses_the_stages_that_it_shares(finished, jet_file, tmp_
     assert all((tmp_path / stage["path"]).exists() for stage in results["run"]["stages"].values())
 
 
+@unrendered()
 def test_figures_of_a_part_that_is_no_longer_run_move_aside(copy, jet_file):
     (copy / "mine.pdf").write_text("mine")
     jetsurf.study("surf", jet_file, out=copy, **SETTINGS | {"parts": "memory"})
@@ -98,6 +101,7 @@ def test_figures_of_a_part_that_is_no_longer_run_move_aside(copy, jet_file):
     assert (copy / "earlier" / "1" / "roc.npz").exists()
 
 
+@unrendered()
 def test_changed_data_is_never_answered_from_the_cache(copy, finished, jets):
     pt = jets.pt.copy()
     pt[1234, 0] *= 1.001
@@ -108,6 +112,7 @@ def test_changed_data_is_never_answered_from_the_cache(copy, finished, jets):
     assert results["models"]["reference"]["fingerprint"] != finished[1]["models"]["reference"]["fingerprint"]
 
 
+@unrendered()
 def test_a_stored_study_opens_without_any_training(tmp_path, monkeypatch):
     folder = shutil.copytree(STORED / "format-1" / "study", tmp_path / "study")
     expected = stored_findings(folder)

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import TINY, TINY_STUDY, randomise, tiny
+from unrendered import unrendered
 
 import jetsurf
 from jetsurf.models.tokens.unmasked_gpt import UnmaskedGpt
@@ -66,6 +67,7 @@ def test_a_smaller_target_trains_for_as_many_epochs(finished):
     assert half["training_jets"] == pytest.approx(whole["training_jets"] / 2, rel=0.15)
 
 
+@unrendered()
 def test_a_target_that_learns_by_heart_is_caught(jet_file, tmp_path):
     memory = {"parts": "memory", "train_jets": 80, "reference_test_jets": 100}
     target = tiny("gpt", 150) | {"pt_bins": 8, "angle_bins": 8, "width": 48, "learning_rate": 0.02}
