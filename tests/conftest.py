@@ -1,4 +1,5 @@
 from functools import cache
+from unittest import mock
 
 import hypothesis
 import pytest
@@ -16,6 +17,13 @@ hypothesis.settings.load_profile("quick")
 torch.set_num_threads(1)  # tiny networks gain nothing from more, and bit-for-bit results need a fixed number
 threadpool_limits(1)
 keep_freed_memory()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def without_probes():
+    """Timing a tiny study's models for its forecast takes about as long as training them."""
+    with mock.patch("jetsurf.pipeline.probes.Probe.measure", return_value={}):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -14,10 +14,18 @@ from jetsurf.models.registry import KINDS, model_type
 from jetsurf.stats.calibration import calibration
 from jetsurf.stats.checks import counted_over_weighted
 
+EVERY_DENSITY = [*DENSITIES, *VARIANTS, *OWN_DENSITIES]
 
-@pytest.fixture(params=[*DENSITIES, *VARIANTS, *OWN_DENSITIES])
+
+@pytest.fixture(params=EVERY_DENSITY)
 def density(request, trained):
     return trained(request.param)
+
+
+@pytest.fixture
+def coarse(model_folder):
+    """For tests of many jets, whose statistical error hides that of a flow's solver with half the nodes."""
+    return lambda kind, cap=5: jetsurf.load(model_folder(kind, cap), **{"nodes": 8} if kind.endswith("-fm") else {})
 
 
 def test_every_density_is_under_contract():
@@ -31,7 +39,9 @@ def test_the_sampler_gathers_the_log_prob_of_its_jets(density):
     assert_same_jets(sample, density.sample(300, "top", seed=3))
 
 
-def test_the_ratio_is_calibrated_and_its_weights_agree_with_counting(density):
+@pytest.mark.parametrize("kind", EVERY_DENSITY)
+def test_the_ratio_is_calibrated_and_its_weights_agree_with_counting(coarse, kind):
+    density = coarse(kind)
     scores = [density.score(density.sample(4000, name), "top", "qcd") for name in ("top", "qcd")]
     line = calibration(*scores)
     assert line.pull < 3.5
@@ -41,19 +51,19 @@ def test_the_ratio_is_calibrated_and_its_weights_agree_with_counting(density):
 
 
 @pytest.mark.parametrize("kinds", list(itertools.pairwise([*DENSITIES, *OWN_DENSITIES, DENSITIES[0]])), ids="/".join)
-def test_ratios_across_kinds_are_calibrated(trained, kinds):
+def test_ratios_across_kinds_are_calibrated(coarse, kinds):
     """A wrong factorial or Jacobian cancels between the classes of one model, but not here."""
-    first, second = (trained(kind, 3) for kind in kinds)
+    first, second = (coarse(kind, 3) for kind in kinds)
     samples = [model.sample(5000, "top", seed=seed) for seed, model in enumerate((first, second))]
     line = calibration(*(first.log_prob(jets, "top") - second.log_prob(jets, "top") for jets in samples))
     assert line.pull < 3.5
     assert line.intercept.error < 0.03
 
 
-@pytest.mark.parametrize("kind", [*DENSITIES, *VARIANTS, *OWN_DENSITIES])
-def test_the_density_integrates_to_one(trained, kind):
+@pytest.mark.parametrize("kind", EVERY_DENSITY)
+def test_the_density_integrates_to_one(coarse, kind):
     """Over all jets of one and two constituents, with points that owe nothing to the model."""
-    model, shares = trained(kind, 2), []
+    model, shares = coarse(kind, 2), []
     axes = [stats.logistic(2.3, 0.55), stats.logistic(0, 0.28), stats.truncnorm(-np.pi / 0.6, np.pi / 0.6, 0, 0.6)]
     for count in (1, 2):
         points = stats.qmc.Sobol(3 * count, seed=0).random(2**15).reshape(-1, 3, count)

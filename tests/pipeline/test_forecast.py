@@ -22,6 +22,11 @@ from jetsurf.training.settings import Recipe
 from jetsurf.training.steps import Steps
 
 
+@pytest.fixture(scope="module")
+def without_probes():
+    """In place of conftest's, since these tests are about the probes."""
+
+
 @pytest.fixture
 def clock(monkeypatch):
     """Time that passes only when a test says so."""
