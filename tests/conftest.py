@@ -21,7 +21,7 @@ keep_freed_memory()
 
 @pytest.fixture(scope="module", autouse=True)
 def without_probes():
-    """Timing a tiny study's models for its forecast takes about as long as training them."""
+    """Timing a tiny study's models for its forecast takes about a sixth of its time."""
     with mock.patch("jetsurf.pipeline.probes.Probe.measure", return_value={}):
         yield
 
